@@ -1,0 +1,16 @@
+/* The order of the passes, from a front end's graph to a target's files. */
+#ifndef PLAIT_DRIVER_PIPELINE_H
+#define PLAIT_DRIVER_PIPELINE_H
+
+#include "target/target.h"
+
+PassManager pipeline_manager(PassOptions options); /* one that knows every analysis */
+
+/* Runs the passes that the target needs and the module has not been through. Set module->machine first. */
+void pipeline_run(PassManager *manager, Module *module, const Target *target, bool gradients);
+
+/* Each pass once, in the order of its first place in a pipeline. NULL past the last, or for no such name. */
+const Pass *pipeline_pass_at(int number);
+const Pass *pipeline_pass_named(const char *name);
+
+#endif

@@ -1,0 +1,31 @@
+/* The machines that Plait can plan for. */
+#include "ir/machine.h"
+
+#include <stddef.h>
+#include <string.h>
+
+#define AVX2_FLAGS "-mavx2 -mfma -mf16c"
+#define AVX512_FLAGS AVX2_FLAGS " -mavx512f -mavx512vl -mavx512bw -mavx512dq"
+
+enum { KIB = 1024, NEAR = 32 * KIB, FAR = 512 * KIB };
+
+static const Machine machines[] = {
+    /* name, instructions, parallel, vector bytes, registers, fma, bf16 dot, streaming, caches, flags */
+    {"scalar", ISA_PORTABLE, false, 0, 16, false, false, false, NEAR, FAR, ""},
+    {"generic", ISA_PORTABLE, true, 16, 16, false, false, false, NEAR, FAR, ""},
+    {"avx2", ISA_X86, true, 32, 16, true, false, true, NEAR, FAR, AVX2_FLAGS},
+    {"avx512", ISA_X86, true, 64, 32, true, false, true, NEAR, 2 * FAR, AVX512_FLAGS},
+    {"avx512bf16", ISA_X86, true, 64, 32, true, true, true, NEAR, 2 * FAR, AVX512_FLAGS " -mavx512bf16"},
+    {"neon", ISA_ARM, true, 16, 32, true, false, false, 2 * NEAR, FAR, ""},
+    {"neonbf16", ISA_ARM, true, 16, 32, true, true, false, 2 * NEAR, 2 * FAR, "-march=armv8.2-a+bf16"},
+};
+
+const Machine *machine_at(int number) {
+    return number >= 0 && (size_t)number < sizeof machines / sizeof machines[0] ? &machines[number] : NULL;
+}
+
+const Machine *machine_named(const char *name) {
+    for (int number = 0; machine_at(number); number++)
+        if (!strcmp(machines[number].name, name)) return &machines[number];
+    return NULL;
+}

@@ -1,0 +1,143 @@
+/* Making, walking and copying the statements of a plan. */
+#include "ir/plan.h"
+
+Stmt *stmt_new(Context *ctx, StmtKind kind, Pos pos) {
+    Stmt *stmt = NEW(ctx, Stmt);
+    stmt->kind = kind;
+    stmt->pos = pos;
+    return stmt;
+}
+
+/* The map gets its own copy of the axes, since passes change them in place. */
+Stmt *stmt_map(Context *ctx, Pos pos, Axes axes, Block body) {
+    Stmt *stmt = stmt_new(ctx, STMT_MAP, pos);
+    EACH (axis, axes) PUSH(ctx, stmt->map.axes, *axis);
+    stmt->body = body;
+    return stmt;
+}
+
+Stmt *stmt_loop(Context *ctx, Pos pos, const Expr *var, const Expr *begin, const Expr *end, int64_t step,
+                Block body) {
+    Stmt *stmt = NEW(ctx, Stmt);
+    *stmt = (Stmt){.kind = STMT_LOOP, .pos = pos, .body = body, .loop = {var, begin, end, step}};
+    return stmt;
+}
+
+Stmt *stmt_assign(Context *ctx, StmtKind kind, Pos pos, const Expr *var, const Expr *value) {
+    Stmt *stmt = stmt_new(ctx, kind, pos);
+    stmt->assign.var = var;
+    stmt->assign.value = value;
+    return stmt;
+}
+
+Stmt *stmt_store(Context *ctx, Pos pos, const Expr *place, Op reducer, const Expr *value) {
+    Stmt *stmt = stmt_new(ctx, STMT_STORE, pos);
+    stmt->store.place = place;
+    stmt->store.reducer = reducer;
+    stmt->store.value = value;
+    return stmt;
+}
+
+Block block_of(Context *ctx, Stmt *stmt) {
+    Block block = {0};
+    PUSH(ctx, block, stmt);
+    return block;
+}
+
+void block_append(Context *ctx, Block *block, Block more) {
+    EACH (stmt, more) PUSH(ctx, *block, *stmt);
+}
+
+void block_visit(Block block, void (*visit)(Stmt *stmt, void *data), void *data) {
+    EACH (stmt, block) {
+        visit(*stmt, data);
+        block_visit((*stmt)->body, visit, data);
+        if ((*stmt)->kind == STMT_IF) block_visit((*stmt)->branch.otherwise, visit, data);
+    }
+}
+
+void stmt_visit_exprs(Stmt *stmt, void (*visit)(const Expr **expr, void *data), void *data) {
+    const Expr **first = NULL, **second = NULL;
+    switch (stmt->kind) {
+    case STMT_MAP:
+        EACH (axis, stmt->map.axes) visit(&axis->extent, data);
+        break;
+    case STMT_LOOP: first = &stmt->loop.begin, second = &stmt->loop.end; break;
+    case STMT_WHILE:
+    case STMT_IF: first = &stmt->branch.condition; break;
+    case STMT_MASKED: first = &stmt->masked.active; break;
+    case STMT_KERNEL: break;
+    case STMT_LET: first = &stmt->assign.value; break;
+    case STMT_SET: first = &stmt->assign.value, second = &stmt->assign.var; break;
+    case STMT_STORE: first = &stmt->store.value, second = &stmt->store.place; break;
+    case STMT_PREFETCH: first = &stmt->prefetch.place; break;
+    case STMT_COPY: first = &stmt->copy.slot; break;
+    case STMT_LIBRARY: first = &stmt->library.value; break;
+    case STMT_CHECK: first = &stmt->check.condition, second = &stmt->check.detail; break;
+    case STMT_ALLOCATE: first = &stmt->allocate.offset; break;
+    }
+    if (first && *first) visit(first, data);
+    if (second && *second) visit(second, data);
+}
+
+static void rewrite_expr(const Expr **expr, void *rewrite) {
+    *expr = expr_rewrite(rewrite, *expr);
+}
+
+static void rewrite_stmt(Stmt *stmt, void *rewrite) {
+    stmt_visit_exprs(stmt, rewrite_expr, rewrite);
+}
+
+void block_rewrite(Block block, Rewrite *rewrite) {
+    block_visit(block, rewrite_stmt, rewrite);
+}
+
+Block block_clone(Context *ctx, Block block) {
+    Block copies = {0};
+    EACH (each, block) {
+        const Stmt *stmt = *each;
+        Stmt *copy = NEW(ctx, Stmt);
+        *copy = *stmt;
+        copy->body = block_clone(ctx, stmt->body);
+        if (stmt->kind == STMT_IF) copy->branch.otherwise = block_clone(ctx, stmt->branch.otherwise);
+        if (stmt->kind == STMT_MAP)
+            copy->map.axes = stmt_map(ctx, stmt->pos, stmt->map.axes, copy->body)->map.axes;
+        PUSH(ctx, copies, copy);
+    }
+    return copies;
+}
+
+typedef struct {
+    Context *ctx;
+    Tensors *found;
+    Table seen;
+} TensorSearch;
+
+static void found_tensor(TensorSearch *search, Tensor *tensor) {
+    if (tensor && table_add(search->ctx, &search->seen, tensor)) PUSH(search->ctx, *search->found, tensor);
+}
+
+static void search_expr(const Expr **expr, void *search) {
+    if (!(*expr)->loads) return;
+    if ((*expr)->op == OP_LOAD) found_tensor(search, (*expr)->tensor);
+    for (int at = 0; at < (*expr)->count; at++) {
+        const Expr *operand = (*expr)->args[at];
+        search_expr(&operand, search);
+    }
+}
+
+static void search_stmt(Stmt *stmt, void *search) {
+    stmt_visit_exprs(stmt, search_expr, search);
+    if (stmt->kind == STMT_ALLOCATE) found_tensor(search, stmt->allocate.tensor);
+    if (stmt->kind == STMT_COPY) found_tensor(search, stmt->copy.from), found_tensor(search, stmt->copy.to);
+    if (stmt->kind != STMT_LIBRARY) return;
+    found_tensor(search, stmt->library.a);
+    found_tensor(search, stmt->library.b);
+    found_tensor(search, stmt->library.out);
+}
+
+void block_tensors(Context *ctx, Block block, Tensors *found) {
+    TensorSearch search = {.ctx = ctx, .found = found};
+    EACH (tensor, *found) table_add(ctx, &search.seen, *tensor);
+    block_visit(block, search_stmt, &search);
+}

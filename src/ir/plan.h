@@ -1,0 +1,130 @@
+/* The plan: statements over buffers that may be written many times. Passes take it from maps over whole
+ * buffers down to loops over vectors and offsets, which a target prints without deciding anything. */
+#ifndef PLAIT_IR_PLAN_H
+#define PLAIT_IR_PLAN_H
+
+#include "ir/function.h"
+
+typedef enum {
+    STMT_MAP,
+    STMT_LOOP,
+    STMT_WHILE,
+    STMT_IF,
+    STMT_MASKED,
+    STMT_KERNEL,
+    STMT_LET,
+    STMT_SET,
+    STMT_STORE,
+    STMT_PREFETCH,
+    STMT_COPY,
+    STMT_LIBRARY,
+    STMT_CHECK,
+    STMT_ALLOCATE
+} StmtKind;
+
+/* Where the iterations of a map run: still open, or spread over the cores. */
+typedef enum { MAP_ANY, MAP_CORES } MapLevel;
+
+typedef enum {
+    LIBRARY_FILL,   /* out[...] = value */
+    LIBRARY_MATMUL, /* out[i, j] = sum over k of a[i, k] * b[k, j], either operand perhaps transposed */
+    LIBRARY_REDUCE  /* out = a reduced over the axes whose bits are set */
+} LibraryKind;
+
+typedef struct Stmt {
+    StmtKind kind;
+    Pos pos;
+    Block body; /* of a map, loop, while, if, masked or kernel. Variables live to the end of their block. */
+    union {
+        /* Iterations may run in any order: they meet only in stores with a reducer. */
+        struct {
+            Axes axes;
+            MapLevel level;
+        } map;
+        /* for (var = begin; var < end; var += step), with a positive step */
+        struct {
+            const Expr *var, *begin, *end;
+            int64_t step;
+        } loop;
+        /* while and if */
+        struct {
+            const Expr *condition;
+            Block otherwise; /* of an if */
+        } branch;
+        /* In the body only the first `active` lanes of a vector count: loads give 0 in the others and
+         * touch no memory there, and stores and sets leave them alone. These do not nest. */
+        struct {
+            const Expr *active;
+        } masked;
+        /* A unit of fusion, timing and code: it stands outside any map and becomes one function. */
+        struct {
+            const char *name;
+            int unit; /* the translation unit, from 1; 0 until files are split */
+        } kernel;
+        /* let declares a variable and set changes one. A scalar value fills every lane. */
+        struct {
+            const Expr *var, *value;
+        } assign;
+        /* place = value, or with a reducer place = reducer(place, value), lane after lane. A fresh store
+         * stands directly in a map and has a reducer: before the map starts, the elements that the axes
+         * in its place address become the identity, even if another axis is empty. */
+        struct {
+            const Expr *place, *value;
+            Op reducer;
+            bool fresh;
+            bool streaming; /* a hint: not read again soon, so bypass the caches */
+        } store;
+        /* A hint without effect; the place may be out of range. */
+        struct {
+            const Expr *place;
+        } prefetch;
+        /* Copies all of a tensor, converting if the types differ. With a slot, `to` has one more axis in
+         * front, and receives the copy at that subscript. */
+        struct {
+            Tensor *to, *from;
+            const Expr *slot;
+        } copy;
+        struct {
+            LibraryKind kind;
+            Tensor *out, *a, *b;
+            const Expr *value;             /* fill */
+            bool transpose_a, transpose_b; /* matmul */
+            Op reducer;                    /* reduce */
+            uint32_t axes;
+        } library;
+        /* Ends the run with an error unless the condition holds. It stands outside kernels and maps. */
+        Check check;
+        /* Until the end of the block, the temporary lives at this byte offset in the workspace. */
+        struct {
+            Tensor *tensor;
+            const Expr *offset;
+        } allocate;
+    };
+} Stmt;
+
+Stmt *stmt_new(Context *ctx, StmtKind kind, Pos pos);
+Stmt *stmt_map(Context *ctx, Pos pos, Axes axes, Block body);
+Stmt *stmt_loop(Context *ctx, Pos pos, const Expr *var, const Expr *begin, const Expr *end, int64_t step,
+                Block body);
+Stmt *stmt_assign(Context *ctx, StmtKind kind, Pos pos, const Expr *var, const Expr *value);
+Stmt *stmt_store(Context *ctx, Pos pos, const Expr *place, Op reducer, const Expr *value);
+
+Block block_of(Context *ctx, Stmt *stmt);
+void block_append(Context *ctx, Block *block, Block more);
+
+/* Calls `visit` for every statement, parents before children. */
+void block_visit(Block block, void (*visit)(Stmt *stmt, void *data), void *data);
+
+/* Calls `visit` with the address of each expression of this statement, but not of its children. The
+ * variables that it binds are left out; the variable of a set is not. */
+void stmt_visit_exprs(Stmt *stmt, void (*visit)(const Expr **expr, void *data), void *data);
+
+/* Rewrites every expression in the block, in place. */
+void block_rewrite(Block block, Rewrite *rewrite);
+
+Block block_clone(Context *ctx, Block block);
+
+/* Appends the tensors that the block mentions and the list lacks, in order of appearance. */
+void block_tensors(Context *ctx, Block block, Tensors *found);
+
+#endif

@@ -1,0 +1,29 @@
+/* The entry points that generated code exports when it is built for loading into this process. They wrap
+ * the module's own init, run and exit functions in signatures that are the same for every module. */
+#ifndef PLAIT_TARGET_LOADABLE_H
+#define PLAIT_TARGET_LOADABLE_H
+
+#include <stdint.h>
+
+/* What a run returns. A positive status k means that the function's k-th check failed, counting from 1
+ * in the order of block_visit(). */
+enum { RUN_OK = 0, RUN_TOO_LARGE = -1 /* the state's workspace does not suffice for these sizes */ };
+
+/* Sizes come in the order of the module's. Threads 0 asks for OpenMP's default. NULL without memory. */
+typedef void *LoadableInit(const int64_t *sizes, int threads);
+#define LOADABLE_INIT "plait_loadable_init"
+
+/* Runs the module's function of that number. A failed check leaves its offending value in *detail. */
+typedef int LoadableRun(void *state, int function, void *const *arguments, const int64_t *sizes,
+                        int64_t *detail);
+#define LOADABLE_RUN "plait_loadable_run"
+
+/* Only in instrumented code: the seconds that each kernel has taken since init, in the order of
+ * block_visit() over the module's functions. */
+typedef const double *LoadableTimes(const void *state);
+#define LOADABLE_TIMES "plait_loadable_times"
+
+typedef void LoadableExit(void *state);
+#define LOADABLE_EXIT "plait_loadable_exit"
+
+#endif
