@@ -1,0 +1,290 @@
+/* Plait's C API (docs/c-api.md): compile tensor programs, differentiate them, and run them on your memory.
+ *
+ * A function that can fail returns an error, or NULL on success; after a failure, a handle that it was to
+ * make is NULL. Strings are copied unless a comment says otherwise. What a handle gives out lives as long as
+ * the handle. Lists count from 0 and give NULL past their end. Every `free` accepts NULL.
+ *
+ * Only PlaitTensor is ever filled in by callers. The other structs belong to the library, and later
+ * versions may add fields at their ends. */
+#ifndef PLAIT_PLAIT_H
+#define PLAIT_PLAIT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define PLAIT_API __attribute__((visibility("default")))
+#else
+#define PLAIT_API
+#endif
+
+#define PLAIT_VERSION "0.1.0"
+PLAIT_API const char *plait_version(void); /* of the library that is loaded */
+
+typedef struct PlaitSource PlaitSource;   /* the text of a program, or IR text */
+typedef struct PlaitOptions PlaitOptions; /* how to compile it */
+typedef struct PlaitModule PlaitModule;   /* one compiled entry */
+typedef struct PlaitArrays PlaitArrays;   /* a list of named arrays */
+
+/* ---- Errors ---- */
+
+/* These are also the command's exit statuses. */
+typedef enum {
+    PLAIT_OK = 0,
+    PLAIT_BAD_INPUT = 1,   /* the program or an array is wrong */
+    PLAIT_BAD_USAGE = 2,   /* an option or a call is wrong */
+    PLAIT_UNAVAILABLE = 3, /* this machine lacks something: a C compiler, memory, an instruction set */
+    PLAIT_INTERNAL = 70    /* a bug in Plait */
+} PlaitStatus;
+
+typedef struct {
+    PlaitStatus status;
+    const char *message; /* the cause alone */
+    const char *text;    /* "file:line:column: error: message", the source line and a caret */
+    const char *path;    /* NULL if it concerns no file */
+    int line, column;    /* from 1; 0 if it concerns no line */
+} PlaitError;
+
+PLAIT_API void plait_error_free(const PlaitError *error);
+
+/* ---- Tensors ---- */
+
+typedef enum {
+    PLAIT_BOOL,
+    PLAIT_I8,
+    PLAIT_I16,
+    PLAIT_I32,
+    PLAIT_I64,
+    PLAIT_U8,
+    PLAIT_U16,
+    PLAIT_U32,
+    PLAIT_U64,
+    PLAIT_F16,
+    PLAIT_BF16,
+    PLAIT_F32,
+    PLAIT_F64
+} PlaitType;
+
+PLAIT_API const char *plait_type_name(PlaitType type); /* "f32" */
+PLAIT_API int plait_type_bytes(PlaitType type);        /* 0 if there is no such type */
+
+/* Dense and in C order. It owns nothing. */
+typedef struct {
+    void *data;
+    const int64_t *shape;
+    int rank;
+    PlaitType type;
+} PlaitTensor;
+
+PLAIT_API int64_t plait_tensor_elements(const PlaitTensor *tensor);
+PLAIT_API double plait_tensor_get(const PlaitTensor *tensor, int64_t at); /* `at` counts in C order */
+
+/* ---- Lists of arrays. One thread uses a list at a time. ---- */
+
+PLAIT_API const PlaitError *plait_arrays_new(PlaitArrays **arrays);
+
+/* Lists what a .npz file holds. The data is NULL: a run reads each array straight into its place. */
+PLAIT_API const PlaitError *plait_arrays_open(const char *path, PlaitArrays **arrays);
+
+/* Copies the shape and borrows the data, which may be NULL where only the shape matters. */
+PLAIT_API const PlaitError *plait_arrays_add(PlaitArrays *arrays, const char *name,
+                                             const PlaitTensor *tensor);
+
+PLAIT_API int plait_arrays_count(const PlaitArrays *arrays);
+PLAIT_API const char *plait_arrays_name(const PlaitArrays *arrays, int number);
+PLAIT_API const PlaitTensor *plait_arrays_tensors(const PlaitArrays *arrays); /* all; until the next add */
+PLAIT_API const PlaitTensor *plait_arrays_find(const PlaitArrays *arrays, const char *name); /* or NULL */
+
+/* Writes a .npz file, all at once or not at all. */
+PLAIT_API const PlaitError *plait_arrays_save(const PlaitArrays *arrays, const char *path);
+PLAIT_API void plait_arrays_free(PlaitArrays *arrays);
+
+/* ---- Sources ---- */
+
+PLAIT_API const PlaitError *plait_source_read(const char *path, PlaitSource **source);
+
+/* The path names the text in diagnostics. It may be NULL. */
+PLAIT_API const PlaitError *plait_source_from_text(const char *path, const char *text, size_t length,
+                                                   PlaitSource **source);
+PLAIT_API void plait_source_free(PlaitSource *source);
+
+/* ---- Options. A wrong one is reported by the compile that uses it. NULL stands for the defaults. ---- */
+
+PLAIT_API const PlaitError *plait_options_new(PlaitOptions **options);
+PLAIT_API void plait_options_free(PlaitOptions *options);
+
+PLAIT_API void plait_set_entry(PlaitOptions *options, const char *name);   /* default: the only function */
+PLAIT_API void plait_set_target(PlaitOptions *options, const char *name);  /* default: "cpu" */
+PLAIT_API void plait_set_machine(PlaitOptions *options, const char *name); /* default: this one */
+PLAIT_API void plait_set_gradients(PlaitOptions *options, bool on);        /* adds the backward function */
+
+/* Pins a size or sets a constant. The value is the text of a literal. */
+PLAIT_API void plait_define(PlaitOptions *options, const char *name, const char *value);
+
+/* Specialises the code for the shapes of these inputs, but for sizes that only ever lead a shape. The list
+ * is borrowed, and read by each compile with these options. */
+PLAIT_API void plait_set_inputs(PlaitOptions *options, const PlaitArrays *inputs);
+
+/* Without inputs, gives small values to the sizes that nothing else gives, for runs on random inputs. */
+PLAIT_API void plait_set_default_sizes(PlaitOptions *options, bool on);
+
+PLAIT_API void plait_set_verify(PlaitOptions *options, bool on);        /* checks the IR after each pass */
+PLAIT_API void plait_set_instrument(PlaitOptions *options, bool on);    /* times each kernel */
+PLAIT_API void plait_add_dump(PlaitOptions *options, const char *pass); /* a pass's name, or "all" */
+
+typedef enum {
+    PLAIT_NOTE, /* something was done for you, such as a conversion: "file: note: ..." */
+    PLAIT_DUMP  /* the IR text after a pass */
+} PlaitMessageKind;
+
+/* The library prints nothing: it calls the listener, in the caller's thread, with text that ends in a
+ * newline and lasts for the call. A module keeps the listener that it was compiled with. */
+typedef void PlaitListener(void *data, PlaitMessageKind kind, const char *text);
+PLAIT_API void plait_set_listener(PlaitOptions *options, PlaitListener *listener, void *data);
+
+/* ---- Compiling. A module needs neither its source nor its options afterwards. ---- */
+
+/* Compiles and loads, ready to run. */
+PLAIT_API const PlaitError *plait_compile(const PlaitSource *source, const PlaitOptions *options,
+                                          PlaitModule **module);
+
+/* Stops at the target's files, so it needs no C compiler and may plan for another machine. */
+PLAIT_API const PlaitError *plait_generate(const PlaitSource *source, const PlaitOptions *options,
+                                           PlaitModule **module);
+
+/* Runs just these passes, in order; there may be none. */
+PLAIT_API const PlaitError *plait_apply_passes(const PlaitSource *source, const PlaitOptions *options,
+                                               const char *const *passes, int count, PlaitModule **module);
+
+/* Runs the target's pipeline, and stops once this pass has run. */
+PLAIT_API const PlaitError *plait_apply_until(const PlaitSource *source, const PlaitOptions *options,
+                                              const char *pass, PlaitModule **module);
+
+/* Validates the entry, or every function if the options name none. */
+PLAIT_API const PlaitError *plait_check(const PlaitSource *source, const PlaitOptions *options);
+
+PLAIT_API void plait_module_free(PlaitModule *module);
+
+/* ---- What a module takes and gives ---- */
+
+enum { PLAIT_FORWARD = 0, PLAIT_BACKWARD = 1 };
+
+typedef struct {
+    const char *entry, *target;
+    const char *machine; /* NULL in the interpreter */
+    int function_count;  /* 2 with gradients */
+    int argument_count;
+    int size_count; /* of run-time sizes */
+    const char *const *size_names;
+    bool from_cache; /* the code was loaded without running the C compiler */
+} PlaitInfo;
+PLAIT_API const PlaitInfo *plait_info(const PlaitModule *module);
+
+typedef enum {
+    PLAIT_INPUT,  /* a parameter, or d_RESULT */
+    PLAIT_OUTPUT, /* a result, or d_PARAMETER */
+    PLAIT_SAVED   /* written by the forward function, only for the backward one to read */
+} PlaitRole;
+
+/* The functions of a module share one list of arguments. */
+typedef struct {
+    const char *name;
+    const char *declaration; /* "f32[B, 4]" */
+    PlaitType type;
+    int rank;
+    PlaitRole role;
+    unsigned read_by, written_by; /* sets of 1 << PLAIT_FORWARD and 1 << PLAIT_BACKWARD */
+} PlaitArgument;
+PLAIT_API const PlaitArgument *plait_argument(const PlaitModule *module, int number);
+
+/* Fills `sizes` with the run-time sizes that the forward function's inputs give. Like plait_call() it takes
+ * a tensor for each argument, but it reads only the shapes of those inputs. */
+PLAIT_API const PlaitError *plait_infer_sizes(PlaitModule *module, const PlaitTensor *arguments, int count,
+                                              int64_t *sizes);
+
+/* Fills `shape` with the argument's extents at these run-time sizes. */
+PLAIT_API const PlaitError *plait_argument_shape(PlaitModule *module, int number, const int64_t *sizes,
+                                                 int64_t *shape);
+
+/* ---- Running. Any number of threads may use one module at once. Threads 0 is OpenMP's default. ---- */
+
+/* Runs one function on your memory: no copies and, after the first call at a size, no allocation. Takes a
+ * tensor for each argument. Those that the function neither reads nor writes are ignored, but the forward
+ * function's inputs always need their shapes. Everything is checked before any code runs. */
+PLAIT_API const PlaitError *plait_call(PlaitModule *module, int function, const PlaitTensor *arguments,
+                                       int count, int threads);
+
+/* Makes every argument, in the order that plait_call() takes. Inputs are found by name, and borrowed unless
+ * they must be read or converted; if `inputs` is NULL they are random, from the seed. */
+PLAIT_API const PlaitError *plait_prepare(PlaitModule *module, const PlaitArrays *inputs, uint64_t seed,
+                                          PlaitArrays **arguments);
+
+/* Prepares, calls each function, and gives the outputs. */
+PLAIT_API const PlaitError *plait_run(PlaitModule *module, const PlaitArrays *inputs, uint64_t seed,
+                                      int threads, PlaitArrays **outputs);
+
+/* ---- Looking inside a module ---- */
+
+typedef enum {
+    PLAIT_TEXT_IR,          /* as the last pass left it; plait_source_from_text() reads it back */
+    PLAIT_TEXT_EXPLANATION, /* the remarks, arranged for reading */
+    PLAIT_TEXT_GRAPHVIZ     /* the graph with its kernels; needs a module from plait_generate() */
+} PlaitTextKind;
+PLAIT_API const PlaitError *plait_module_text(PlaitModule *module, PlaitTextKind kind, const char **text);
+
+typedef struct {
+    const char *name, *text;
+} PlaitFile;
+PLAIT_API const PlaitFile *plait_file(const PlaitModule *module, int number);
+
+/* Makes the folder if need be. No file is replaced until all are written. */
+PLAIT_API const PlaitError *plait_write_files(const PlaitModule *module, const char *folder);
+
+/* What a pass decided, and why. */
+typedef struct {
+    const char *topic; /* "gradient", "fused", "not-fused", "schedule" or "buffer" */
+    const char *function;
+    const char *kernel, *subject, *path; /* each may be NULL; the subject is a tensor */
+    int line, column;
+    const char *text;
+} PlaitRemark;
+PLAIT_API const PlaitRemark *plait_remark(const PlaitModule *module, int number);
+
+/* The steps of the compile, in the order in which they ran. */
+typedef struct {
+    const char *name;
+    const char *kind; /* "front end", "pass", "analysis" or "build" */
+    double seconds;
+} PlaitStep;
+PLAIT_API const PlaitStep *plait_step(const PlaitModule *module, int number);
+
+/* The kernels of an instrumented module, and the time that each has taken over all finished calls. */
+typedef struct {
+    const char *name;
+    int function;
+} PlaitKernel;
+PLAIT_API const PlaitKernel *plait_kernel(const PlaitModule *module, int number);
+PLAIT_API double plait_kernel_seconds(PlaitModule *module, int number);
+
+/* ---- What this version has ---- */
+
+PLAIT_API const char *plait_target_name(int number);
+PLAIT_API const char *plait_target_summary(int number);
+PLAIT_API const char *plait_target_machine(int number); /* its default here; NULL if it plans for none */
+PLAIT_API const char *plait_machine_name(int number);
+PLAIT_API const char *plait_pass_name(int number);
+PLAIT_API const char *plait_pass_summary(int number);
+
+/* NULL if this computer can run what the target makes for the machine (NULL: its default); else why not. */
+PLAIT_API const PlaitError *plait_target_probe(const char *target, const char *machine);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
