@@ -23,7 +23,7 @@
 
 /* Visits a pointer to each item. The array must not grow meanwhile. */
 #define EACH(item, vec) \
-    for (__typeof__((vec).at) item = (vec).at; item && item < (vec).at + (vec).count; item++)
+    for (__typeof__(*(vec).at) *item = (vec).at; item && item < (vec).at + (vec).count; item++)
 
 void *vec_grow(Context *ctx, const void *items, int *capacity, size_t item_size);
 
