@@ -7,6 +7,7 @@
 const char *module_text(const Module *module);
 const char *expr_text(Context *ctx, const Expr *expr);
 const char *tensor_type_text(Context *ctx, const Tensor *tensor); /* f32[B, 4] */
+const char *value_type_text(Context *ctx, const Expr *value);     /* f32, or f32x8 */
 
 /* Whether the source starts with the header line of IR text. */
 bool is_ir_text(const Source *source);
