@@ -1,10 +1,86 @@
 cmake_minimum_required(VERSION 3.18)
-project(plait VERSION 0.1.0 LANGUAGES C)
+project(plait VERSION 0.1.0 DESCRIPTION "A compiler for tensor programs" LANGUAGES C)
+include(GNUInstallDirs)
+
+option(PLAIT_WERROR "Treat compiler warnings as errors" OFF)
+option(PLAIT_TESTS "Build the unit tests, which need cmocka" OFF)
+set(PLAIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
 set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
-add_compile_definitions(_XOPEN_SOURCE=700)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64 PLAIT_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
+if(PLAIT_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(PLAIT_SANITIZE)
+    add_compile_options(-fsanitize=${PLAIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${PLAIT_SANITIZE})
+endif()
+
+find_package(ZLIB REQUIRED)
+find_package(Threads REQUIRED)
+set(system_libraries ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-add_library(plait_core STATIC ${core_sources})
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS src/*.h include/*.h)
+file(GLOB library_sources CONFIGURE_DEPENDS lib/*.plait)
+if(cli_sources)
+    list(REMOVE_ITEM core_sources ${cli_sources})
+endif()
+
+# Makes generated/NAME.c from the given files with the script cmake/NAME.cmake.
+function(generate_source name)
+    set(script "${PROJECT_SOURCE_DIR}/cmake/${name}.cmake")
+    set(output "${PROJECT_BINARY_DIR}/generated/${name}.c")
+    set(list_file "${PROJECT_BINARY_DIR}/generated/${name}.txt")
+    string(REPLACE ";" "\n" inputs "${ARGN}")
+    file(GENERATE OUTPUT "${list_file}" CONTENT "${inputs}")
+    add_custom_command(OUTPUT "${output}"
+        COMMAND ${CMAKE_COMMAND} "-DINPUTS=${list_file}" "-DOUTPUT=${output}" -P "${script}"
+        DEPENDS "${script}" "${list_file}" ${ARGN} VERBATIM)
+    target_sources(plait_objects PRIVATE "${output}")
+endfunction()
+
+add_library(plait_objects OBJECT ${core_sources})
+target_include_directories(plait_objects PRIVATE src include)
+target_link_libraries(plait_objects PRIVATE ${system_libraries})
+generate_source(build_id ${core_sources} ${headers} ${library_sources})
+if(EXISTS "${PROJECT_SOURCE_DIR}/src/front/language/library.h")
+    generate_source(library_files ${library_sources})
+endif()
+
+# Everything but the command, with its internal headers: what the command and the unit tests link.
+add_library(plait_core STATIC $<TARGET_OBJECTS:plait_objects>)
 target_include_directories(plait_core PUBLIC src include)
-target_link_libraries(plait_core PUBLIC m)
+target_link_libraries(plait_core PUBLIC ${system_libraries})
+
+# The same code for other programs, which see the public API alone.
+add_library(plait SHARED $<TARGET_OBJECTS:plait_objects>)
+add_library(plait::plait ALIAS plait)
+target_include_directories(plait INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(plait PRIVATE ${system_libraries})
+set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+if(cli_sources)
+    add_executable(plait_command ${cli_sources})
+    target_link_libraries(plait_command PRIVATE plait_core)
+    set_target_properties(plait_command PROPERTIES OUTPUT_NAME plait)
+    install(TARGETS plait_command)
+endif()
+
+include(cmake/install.cmake)
+if(PLAIT_TESTS)
+    enable_testing()
+    add_subdirectory(tests/unit)
+endif()

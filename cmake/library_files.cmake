@@ -1,0 +1,12 @@
+# Writes the C file OUTPUT with the text of each file of the standard library, which INPUTS lists.
+file(STRINGS "${INPUTS}" paths ENCODING UTF-8)
+string(REPEAT "." 96 one_line)
+set(code "#include \"front/language/library.h\"\n\n#include <stddef.h>\n\nconst LibraryFile library_files[] = {\n")
+foreach(path IN LISTS paths)
+    get_filename_component(name "${path}" NAME_WLE)
+    file(READ "${path}" bytes HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+    string(REGEX REPLACE "(${one_line})" "\\1\"\n     \"" bytes "${bytes}")
+    string(APPEND code "    {\"${name}\",\n     \"${bytes}\"},\n")
+endforeach()
+file(WRITE "${OUTPUT}" "${code}    {NULL, NULL},\n};\n")

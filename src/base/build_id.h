@@ -1,0 +1,7 @@
+/* Tells one build of Plait from another. The build system defines PLAIT_VERSION and generates the rest. */
+#ifndef PLAIT_BASE_BUILD_ID_H
+#define PLAIT_BASE_BUILD_ID_H
+
+extern const char build_id[]; /* a hash of the sources, in hexadecimal */
+
+#endif
