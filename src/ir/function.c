@@ -22,7 +22,7 @@ const Expr *module_add_size(Module *module, const char *name) {
 }
 
 const Expr *module_threads(const Module *module) {
-    return expr_index_var(module->ctx, "_threads");
+    return expr_index_var(module->ctx, THREADS_NAME);
 }
 
 static NameUse *name_use(Function *fn, const char *interned) {

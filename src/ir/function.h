@@ -97,6 +97,7 @@ Module *module_new(Context *ctx, const char *name); /* for machine_named("scalar
 const Expr *module_add_size(Module *module, const char *name);
 
 /* In a plan, the number of threads that a run may use: one more size, under a reserved name. */
+#define THREADS_NAME "_threads"
 const Expr *module_threads(const Module *module);
 
 /* Appends a function to the module, whose sizes must be complete. */
