@@ -10,8 +10,10 @@ typedef struct Npz Npz;
 /* Reads the directory and each array's header. The file stays open as long as the context. */
 Npz *npz_open(Context *ctx, const char *path);
 int npz_count(const Npz *npz);
+const char *npz_name(const Npz *npz, int number);
 
-/* The array's name, type and shape as stored. Its data is NULL. */
+/* The array's name, type and shape as stored. Its data is NULL. Fails if the array is of a kind that
+ * cannot be read, such as strings: look for arrays by npz_name(), and unused ones do no harm. */
 const Array *npz_describe(const Npz *npz, int number);
 
 /* Fills `data` in C order and this machine's byte order, converting to `type` by scalar_convert(). */
