@@ -1,0 +1,78 @@
+/* The parts of reverse-mode differentiation. tensor/differentiate.c says how they fit together. */
+#ifndef PLAIT_TENSOR_GRADIENT_GRADIENT_H
+#define PLAIT_TENSOR_GRADIENT_GRADIENT_H
+
+#include "tensor/nodes.h"
+
+/* ---- clone.c: computing the forward values again ---- */
+
+typedef struct {
+    Function *into;
+    Table clones;      /* from each tensor to the one that stands for it */
+    Tensors originals; /* the keys of that table */
+    Rewrite rewrite;
+    bool across_functions; /* the nodes come from another function, so their axes need new names */
+} Cloner;
+
+Cloner *cloner_new(Function *into, bool across_functions);
+void cloner_map(Cloner *cloner, Tensor *original, Tensor *clone);
+
+/* Appends clones that define new temporaries. Of the checks, only those on sizes alone are cloned, and
+ * only into another function. */
+void clone_nodes(Cloner *cloner, Nodes nodes, Nodes *clones);
+
+/* ---- activity.c: which tensors have a gradient ---- */
+
+/* Whether a gradient that reaches the expression goes on to its operands, or to its tensor. */
+bool passes_gradient(const Expr *expr);
+
+/* The set of tensors on a differentiable path from a parameter to a result. */
+Table active_tensors(Context *ctx, Nodes nodes, Tensors parameters, Tensors results);
+
+/* ---- sweep.c: going backwards through nodes and loops ---- */
+
+/* The state of the reverse sweep over one block. */
+typedef struct {
+    Function *fn;
+    Context *ctx;
+    Table *active;
+    Nodes nodes;       /* made so far */
+    Table parts;       /* from a tensor to the Tensors whose sum is its gradient */
+    Tensors receivers; /* the keys of that table */
+} Sweep;
+
+void sweep_nodes(Sweep *sweep, Nodes nodes);
+
+/* A temporary of the tensor's shape, in the type in which its gradient is computed. */
+Tensor *gradient_tensor(const Sweep *sweep, const Tensor *of);
+void add_gradient_part(Sweep *sweep, Tensor *of, Tensor *part);
+
+/* Defines `total` as the sum of the tensor's parts, and forgets them. */
+void sum_gradient(Sweep *sweep, const Tensor *of, Tensor *total);
+
+/* ---- derivative.c, rules.c and contribution.c: going backwards through one node ---- */
+
+/* The gradient by one part of a node's value: exactly 0 where the mask is false, whatever the value is.
+ * The value is a chain of products and quotients whose left operands lead back to the node's gradient. */
+typedef struct {
+    const Expr *mask, *value;
+} Adjoint;
+
+/* Gives each active tensor that the node reads its share of the node's gradient. */
+void differentiate_compute(Sweep *sweep, const Node *node, Tensor *gradient);
+
+/* The chain rule for one operand. `result` is the cheapest way to get the value of `expr`. */
+Adjoint operand_adjoint(Context *ctx, const Expr *expr, const Expr *result, int operand, Adjoint adjoint);
+
+const Expr *adjoint_masked(Context *ctx, Adjoint adjoint);
+
+/* Adds the nodes that sum a load's adjoint over the node's axes into a part of its tensor's gradient. */
+void contribute(Sweep *sweep, const Node *node, const Expr *load, Adjoint adjoint);
+
+/* ---- save.c: what forward hands to backward ---- */
+
+/* Decides for each forward value that backward reads whether it is recomputed, saved, or read from a
+ * result, and changes both functions to match. `cloner` made backward's copy of forward. */
+void save_or_recompute(Function *forward, const Cloner *cloner);
+
+#endif
