@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.18)
-project(plait VERSION 0.1.0 DESCRIPTION "A compiler for tensor programs" LANGUAGES C)
+file(STRINGS include/plait/plait.h version_line REGEX "^#define PLAIT_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/plait/plait.h)
+project(plait VERSION ${version} DESCRIPTION "A compiler for tensor programs" LANGUAGES C)
 include(GNUInstallDirs)
 
 option(PLAIT_WERROR "Treat compiler warnings as errors" OFF)
@@ -16,7 +19,7 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64 PLAIT_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
 if(PLAIT_WERROR)
     add_compile_options(-Werror)

@@ -1,4 +1,4 @@
-/* Tells one build of Plait from another. The build system defines PLAIT_VERSION and generates the rest. */
+/* Tells one build of Plait from another. The build system generates the definition. */
 #ifndef PLAIT_BASE_BUILD_ID_H
 #define PLAIT_BASE_BUILD_ID_H
 
