@@ -11,8 +11,10 @@ enum {
     IR_VERSION = 1,
     MAX_EXPR_SIZE = 1 << 20, /* operations, when written out as a tree */
     MAX_EXPR_DEPTH = 2000,
-    MAX_INDEX_DEPTH = 256, /* lower, since each step of an index sum puts all of it in order again */
-    MAX_BLOCK_DEPTH = 256
+    MAX_INDEX_TERMS = 256, /* each one that is added puts all of them in order again */
+    MAX_BLOCK_DEPTH = 256,
+    MAX_LIST_ITEMS = 256, /* sizes, functions, and the axes of one node or map */
+    MAX_UNIT = 4096
 };
 
 /* From the loosest to the tightest. */

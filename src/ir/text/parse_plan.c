@@ -1,0 +1,165 @@
+/* Parsing the statements of a plan. Each rule reads from after its keyword up to the position or the body. */
+#include "ir/plan.h"
+#include "ir/text/parser.h"
+
+static void parse_map(Parser *parser, Stmt *stmt) {
+    stmt->map.axes = parse_axes(parser);
+    stmt->map.level = accept_token(parser, "cores") ? MAP_CORES : MAP_ANY;
+}
+
+static void parse_loop(Parser *parser, Stmt *stmt) {
+    stmt->loop.var = parse_counter(parser);
+    expect(parser, "=");
+    stmt->loop.begin = parse_expr(parser);
+    expect(parser, "..");
+    stmt->loop.end = parse_expr(parser);
+    stmt->loop.step = accept_token(parser, "step") ? parse_count(parser, 1, INT64_MAX, "a step") : 1;
+}
+
+static void parse_branch(Parser *parser, Stmt *stmt) {
+    stmt->branch.condition = parse_expr(parser);
+}
+
+static void parse_masked(Parser *parser, Stmt *stmt) {
+    stmt->masked.active = parse_expr(parser);
+}
+
+static void parse_kernel(Parser *parser, Stmt *stmt) {
+    stmt->kernel.name = expect_kind(parser, TOKEN_NAME, "the kernel's name").text;
+    if (accept_token(parser, "unit")) stmt->kernel.unit = (int)parse_count(parser, 1, MAX_UNIT, "a unit");
+}
+
+static const Expr *parse_value(Parser *parser) {
+    expect(parser, "=");
+    return parse_expr(parser);
+}
+
+static void parse_let(Parser *parser, Stmt *stmt) {
+    const Token name = expect_kind(parser, TOKEN_NAME, "the variable's name");
+    const bool typed = accept_token(parser, ":");
+    int lanes = 1;
+    const DType type = typed ? parse_type(parser, &lanes) : TYPE_AUTO;
+    const Expr *value = stmt->assign.value = parse_value(parser);
+    stmt->assign.var = declare_let(parser, name, typed ? type : value->type, typed ? lanes : value->lanes);
+}
+
+static void parse_set(Parser *parser, Stmt *stmt) {
+    stmt->assign.var = parse_variable(parser);
+    stmt->assign.value = parse_value(parser);
+}
+
+static void parse_store(Parser *parser, Stmt *stmt) {
+    stmt->store.place = parse_place(parser);
+    stmt->store.reducer = parse_assignment(parser);
+    stmt->store.value = parse_expr(parser);
+    stmt->store.fresh = accept_token(parser, "fresh");
+    stmt->store.streaming = accept_token(parser, "streaming");
+}
+
+static void parse_prefetch(Parser *parser, Stmt *stmt) {
+    stmt->prefetch.place = parse_place(parser);
+}
+
+static void parse_copy(Parser *parser, Stmt *stmt) {
+    stmt->copy.to = parse_tensor_name(parser);
+    if (accept_token(parser, "[")) {
+        stmt->copy.slot = parse_expr(parser);
+        expect(parser, "]");
+    }
+    expect(parser, "=");
+    stmt->copy.from = parse_tensor_name(parser);
+}
+
+static void parse_fill(Parser *parser, Stmt *stmt) {
+    stmt->library.kind = LIBRARY_FILL;
+    stmt->library.out = parse_tensor_name(parser);
+    stmt->library.value = parse_value(parser);
+}
+
+static void parse_matmul(Parser *parser, Stmt *stmt) {
+    stmt->library.kind = LIBRARY_MATMUL;
+    stmt->library.out = parse_tensor_name(parser);
+    expect(parser, "=");
+    stmt->library.a = parse_tensor_name(parser);
+    stmt->library.transpose_a = accept_token(parser, "transposed");
+    expect(parser, ",");
+    stmt->library.b = parse_tensor_name(parser);
+    stmt->library.transpose_b = accept_token(parser, "transposed");
+}
+
+static void parse_reduce(Parser *parser, Stmt *stmt) {
+    stmt->library.kind = LIBRARY_REDUCE;
+    stmt->library.out = parse_tensor_name(parser);
+    expect(parser, "=");
+    stmt->library.reducer = parse_reducer(parser);
+    stmt->library.a = parse_tensor_name(parser);
+    expect(parser, "over");
+    expect(parser, "(");
+    for (int count = 0; list_continues(parser, count, MAX_RANK, ")"); count++)
+        stmt->library.axes |= 1u << parse_count(parser, 0, MAX_RANK - 1, "an axis");
+}
+
+static void parse_check_stmt(Parser *parser, Stmt *stmt) {
+    stmt->check = parse_check(parser);
+}
+
+static void parse_allocate(Parser *parser, Stmt *stmt) {
+    stmt->allocate.tensor = parse_tensor_name(parser);
+    expect(parser, "at");
+    stmt->allocate.offset = parse_expr(parser);
+}
+
+typedef struct {
+    const char *keyword;
+    StmtKind kind;
+    bool has_body;
+    void (*parse)(Parser *parser, Stmt *stmt);
+} Rule;
+
+static const Rule store_rule = {NULL, STMT_STORE, false, parse_store};
+static const Rule rules[] = {
+    {"map", STMT_MAP, true, parse_map},
+    {"loop", STMT_LOOP, true, parse_loop},
+    {"while", STMT_WHILE, true, parse_branch},
+    {"if", STMT_IF, true, parse_branch},
+    {"masked", STMT_MASKED, true, parse_masked},
+    {"kernel", STMT_KERNEL, true, parse_kernel},
+    {"let", STMT_LET, false, parse_let},
+    {"set", STMT_SET, false, parse_set},
+    {"prefetch", STMT_PREFETCH, false, parse_prefetch},
+    {"copy", STMT_COPY, false, parse_copy},
+    {"fill", STMT_LIBRARY, false, parse_fill},
+    {"matmul", STMT_LIBRARY, false, parse_matmul},
+    {"reduce", STMT_LIBRARY, false, parse_reduce},
+    {"check", STMT_CHECK, false, parse_check_stmt},
+    {"allocate", STMT_ALLOCATE, false, parse_allocate},
+};
+
+static const Rule *parse_keyword(Parser *parser) {
+    if (at_store(parser)) return &store_rule;
+    for (int at = 0; at < COUNT_OF(rules); at++)
+        if (accept_token(parser, rules[at].keyword)) return &rules[at];
+    fail_expecting(parser, "a statement of a plan");
+}
+
+static Block parse_block(Parser *parser) {
+    open_block(parser);
+    return parse_stmts(parser);
+}
+
+Block parse_stmts(Parser *parser) {
+    Block block = {0};
+    while (block_continues(parser)) {
+        const Pos pos = parser->token.pos;
+        const Rule *rule = parse_keyword(parser);
+        Stmt *stmt = stmt_new(parser->ctx, rule->kind, pos);
+        rule->parse(parser, stmt);
+        parse_pos(parser, &stmt->pos);
+        if (rule->has_body) stmt->body = parse_block(parser);
+        if (stmt->kind == STMT_IF && accept_token(parser, "else"))
+            stmt->branch.otherwise = parse_block(parser);
+        end_line(parser);
+        PUSH(parser->ctx, block, stmt);
+    }
+    return block;
+}
