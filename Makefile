@@ -1,0 +1,40 @@
+# A front for CMake. `make BUILD=build-debug CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Debug` keeps a second build.
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+
+generator = $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
+configure = cmake -S . -B "$(BUILD)" $(generator) --log-level=WARNING $(CMAKE_FLAGS)
+compile = MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS)
+export PLAIT_BUILD_DIR = $(abspath $(BUILD))
+
+.PHONY: all demo test lint bench install clean needs-build needs-test needs-lint
+.NOTPARALLEL:
+
+all:
+	$(configure)
+	$(compile) --target plait plait_command
+
+demo: needs-build all
+	"$(BUILD)/plait" bench lib/mhc.plait -e mhc_layer --grad -D B=256 -D n=4 -D C=1024 --check
+
+test: needs-build needs-test
+	$(configure) -DPLAIT_TESTS=ON
+	$(compile)
+	"$$(scripts/find_python.sh numpy pytest)" scripts/run_tests.py $(TEST_FLAGS)
+
+lint: needs-build needs-test needs-lint
+	$(configure) -DPLAIT_TESTS=ON
+	scripts/lint.sh
+
+bench: needs-build all
+	scripts/bench.sh $(BENCH_FLAGS)
+
+install: all
+	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+clean:
+	rm -rf "$(BUILD)"
+
+needs-build needs-test needs-lint:
+	@scripts/setup.sh $(@:needs-%=%)

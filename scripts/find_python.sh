@@ -1,0 +1,14 @@
+#!/bin/sh
+# Prints the path of a Python that has all the modules named as arguments, or fails.
+# The first python3 on the PATH is often a version manager's, which sees none of the system's packages.
+root=$(cd "$(dirname "$0")/.." && pwd)
+check='import importlib.util as u, sys; sys.exit(sys.version_info < (3, 9) or not all(map(u.find_spec, sys.argv[1:])))'
+set -f
+IFS=:
+for folder in $PATH /usr/bin "$root/build/venv/bin"; do
+    if [ -x "$folder/python3" ] && "$folder/python3" -c "$check" "$@" 2>/dev/null; then
+        printf '%s\n' "$folder/python3"
+        exit 0
+    fi
+done
+exit 1

@@ -1,0 +1,142 @@
+#!/bin/sh
+# Installs what is missing from the system's packages, or names it where that cannot be done.
+# Usage: setup.sh GROUP...   of build, test, optional (more toolchains for tests), lint, bench and venv.
+set -eu
+root=$(cd "$(dirname "$0")/.." && pwd)
+venv=$root/build/venv
+linters="ruff==0.14.0 mypy==1.18.2"
+
+has() { command -v "$1" >/dev/null; }
+has_python() { "$root/scripts/find_python.sh" "$@" >/dev/null; }
+
+# links COMPILER HEADER FLAGS...: whether a program that includes the header can be built.
+links() {
+    compiler=$1 header=$2
+    shift 2
+    program=$(mktemp)
+    status=0
+    { printf '#include <%s.h>\n' setjmp stdarg stddef stdint "$header" && echo 'int main(void) { return 0; }'; } |
+        $compiler -x c - -o "$program" "$@" 2>/dev/null || status=1
+    rm -f "$program"
+    return $status
+}
+
+c_compiler() {
+    echo "${CC:-$(command -v cc || command -v gcc || command -v clang || echo cc)}"
+}
+
+manager=none
+for candidate in apt-get dnf pacman apk; do
+    if has $candidate; then manager=$candidate && break; fi
+done
+
+# lack NAME APT DNF PACMAN APK: records something that is missing, and its packages under each manager.
+lack() {
+    missing="${missing:+$missing, }$1"
+    case $manager in
+    apt-get) packages="$packages $2" ;;
+    dnf) packages="$packages $3" ;;
+    pacman) packages="$packages $4" ;;
+    apk) packages="$packages $5" ;;
+    esac
+}
+
+survey_build() {
+    cc=$(c_compiler)
+    links "$cc" stdio || lack "a C compiler" "gcc libc6-dev" gcc gcc "gcc musl-dev"
+    if ! links "$cc" omp -fopenmp; then
+        case $($cc --version 2>/dev/null) in
+        *clang*) lack OpenMP libomp-dev libomp-devel openmp openmp-dev ;;
+        *) lack OpenMP libgomp1 libgomp gcc-libs libgomp ;;
+        esac
+    fi
+    links "$cc" zlib -lz || lack zlib zlib1g-dev zlib-devel zlib zlib-dev
+    has cmake || lack CMake cmake cmake cmake cmake
+    has make || lack make make make make make
+}
+
+survey_test() {
+    links "$(c_compiler)" cmocka -lcmocka || lack cmocka libcmocka-dev libcmocka-devel cmocka cmocka-dev
+    has_python numpy pytest || lack "Python with NumPy and pytest" "python3-numpy python3-pytest" \
+        "python3-numpy python3-pytest" "python-numpy python-pytest" "py3-numpy py3-pytest"
+}
+
+# torch.compile generates C++.
+survey_bench() {
+    has c++ || lack "a C++ compiler" g++ gcc-c++ gcc g++
+}
+
+survey_venv() {
+    has_python venv ensurepip || lack "Python with venv" python3-venv python3 python python3
+}
+
+survey_optional() {
+    has ninja || lack Ninja ninja-build ninja-build ninja samurai
+    has dot || lack Graphviz graphviz graphviz graphviz graphviz
+    has pkg-config || lack pkg-config pkg-config pkgconf-pkg-config pkgconf pkgconf
+    survey_bench
+    links clang omp -fopenmp || lack "clang with OpenMP" "clang libomp-dev" "clang libomp-devel" \
+        "clang openmp" "clang openmp-dev"
+    links clang stdio -fsanitize=address,undefined || lack "clang's sanitizers" libclang-rt-dev \
+        compiler-rt compiler-rt compiler-rt
+    links gcc stdio -fsanitize=address,undefined || lack "gcc's sanitizers" gcc "libasan libubsan" gcc ""
+    if [ "$(uname -m)" != aarch64 ]; then
+        links aarch64-linux-gnu-gcc stdio || lack aarch64-linux-gnu-gcc \
+            "gcc-aarch64-linux-gnu libc6-dev-arm64-cross" gcc-aarch64-linux-gnu aarch64-linux-gnu-gcc ""
+    fi
+    has qemu-aarch64 || lack qemu-aarch64 qemu-user qemu-user qemu-user qemu-aarch64
+}
+
+survey_lint() {
+    has clang-format || lack clang-format clang-format clang-tools-extra clang clang-extra-tools
+    has clang-tidy || lack clang-tidy clang-tidy clang-tools-extra clang clang-extra-tools
+    survey_venv
+}
+
+survey() {
+    missing='' packages=''
+    for group in "$@"; do "survey_$group"; done
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; elif has sudo; then sudo "$@"; else return 1; fi
+}
+
+install_command() {
+    case $manager in
+    apt-get) echo "apt-get install -y --no-install-recommends$packages" ;;
+    dnf) echo "dnf install -y$packages" ;;
+    pacman) echo "pacman -S --needed --noconfirm$packages" ;;
+    apk) echo "apk add$packages" ;;
+    esac
+}
+
+install_packages() {
+    echo "Installing $missing:$packages"
+    # One broken source must not stop an install from the others.
+    if [ $manager = apt-get ]; then as_root apt-get update -qq || true; fi
+    as_root env DEBIAN_FRONTEND=noninteractive $(install_command)
+}
+
+pip_install() {
+    if ! [ -x "$venv/bin/pip" ]; then
+        python=$("$root/scripts/find_python.sh" venv ensurepip) && "$python" -m venv "$venv" || return 1
+    fi
+    "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+wants() { case " $groups " in *" $1 "*) ;; *) return 1 ;; esac }
+
+groups=$*
+survey "$@"
+if [ -n "$missing" ]; then
+    if [ -n "$packages" ]; then install_packages || true; fi
+    if wants test && ! has_python numpy pytest; then pip_install numpy pytest || true; fi
+    survey "$@"
+fi
+if [ -n "$missing" ]; then
+    echo "error: this machine lacks $missing" >&2
+    if [ -n "$packages" ]; then echo "As root, run: $(install_command)" >&2; fi
+    exit 3
+fi
+if wants lint; then pip_install $linters; fi
