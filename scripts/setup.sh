@@ -51,6 +51,7 @@ survey_build() {
         esac
     fi
     links "$cc" zlib -lz || lack zlib zlib1g-dev zlib-devel zlib zlib-dev
+    links "$cc" jansson -ljansson || lack Jansson libjansson-dev jansson-devel jansson jansson-dev
     has cmake || lack CMake cmake cmake cmake cmake
     has make || lack make make make make make
 }
