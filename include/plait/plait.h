@@ -135,11 +135,13 @@ PLAIT_API void plait_set_default_sizes(PlaitOptions *options, bool on);
 
 PLAIT_API void plait_set_verify(PlaitOptions *options, bool on);        /* checks the IR after each pass */
 PLAIT_API void plait_set_instrument(PlaitOptions *options, bool on);    /* times each kernel */
+PLAIT_API void plait_set_time_passes(PlaitOptions *options, bool on);   /* sends PLAIT_TIMES */
 PLAIT_API void plait_add_dump(PlaitOptions *options, const char *pass); /* a pass's name, or "all" */
 
 typedef enum {
     PLAIT_NOTE, /* something was done for you, such as a conversion: "file: note: ..." */
-    PLAIT_DUMP  /* the IR text after a pass */
+    PLAIT_DUMP, /* the IR text after a pass */
+    PLAIT_TIMES /* a table of the steps of a compile */
 } PlaitMessageKind;
 
 /* The library prints nothing: it calls the listener, in the caller's thread, with text that ends in a
@@ -212,6 +214,8 @@ PLAIT_API const PlaitError *plait_argument_shape(PlaitModule *module, int number
                                                  int64_t *shape);
 
 /* ---- Running. Any number of threads may use one module at once. Threads 0 is OpenMP's default. ---- */
+
+enum { PLAIT_MAX_THREADS = 1024 };
 
 /* Runs one function on your memory: no copies and, after the first call at a size, no allocation. Takes a
  * tensor for each argument. Those that the function neither reads nor writes are ignored, but the forward

@@ -1,0 +1,306 @@
+/* A compile, from a source to loaded code, generated files or IR: one path, which each goal leaves at its
+ * own point. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "driver/catalog.h"
+#include "driver/entry.h"
+#include "driver/native.h"
+#include "driver/pipeline.h"
+#include "ir/ir_text.h"
+#include "ir/verify.h"
+#include "tensor/passes.h"
+
+typedef enum { GOAL_RUN, GOAL_FILES, GOAL_PASSES, GOAL_UNTIL, GOAL_CHECK } Goal;
+
+typedef struct {
+    Goal goal;
+    const PlaitSource *given;
+    const PlaitOptions *options;
+    const char *const *pass_names; /* those to run, or the one to stop after */
+    int pass_count;
+
+    PlaitModule *module;
+    const Source *source;
+    const Program *program; /* NULL for IR text */
+    const Machine *machine; /* that the options give; NULL if they leave it to the interpreter */
+    VEC(const Pass *) passes;
+    PassManager manager;
+    bool stopped;
+    Table dumped; /* passes */
+} Compile;
+
+static void add_step(PlaitModule *module, const char *name, const char *kind, double start) {
+    PUSH(module->ctx, module->steps, (PlaitStep){name, kind, clock_seconds() - start});
+}
+
+static void read_options(Context *ctx, Compile *compile) {
+    const PlaitOptions *options = compile->options;
+    if (options->spoiled) fail_with(ctx, context_error(options->ctx));
+    compile->module->target = catalog_target(ctx, options->target);
+    compile->machine = catalog_machine(ctx, compile->module->target, options->machine);
+    EACH (name, options->dumps)
+        if (strcmp(*name, "all") != 0) catalog_pass(ctx, *name);
+    for (int at = 0; at < compile->pass_count; at++) {
+        if (!compile->pass_names[at]) fail(ctx, STATUS_USAGE, NOWHERE, "the name of a pass is NULL");
+        PUSH(ctx, compile->passes, catalog_pass(ctx, compile->pass_names[at]));
+    }
+}
+
+/* Positions point into the source for as long as the module lives, so the module has a copy. */
+static void parse(Context *ctx, Compile *compile) {
+    const double start = clock_seconds();
+    const Source *given = compile->given->source;
+    Source *source = NEW(ctx, Source);
+    *source =
+        (Source){format(ctx, "%s", given->path),
+                 memcpy(allocate(ctx, given->length + 1, 1), given->text, given->length), given->length};
+    compile->source = source;
+    if (is_ir_text(source)) return;
+    compile->program = language_parse(ctx, source);
+    add_step(compile->module, "parse", "front end", start);
+}
+
+/* IR text keeps its machine. Only a graph, which no machine has shaped yet, may move to another. */
+static void choose_machine(Context *ctx, const Compile *compile) {
+    Module *ir = compile->module->ir;
+    const Target *target = compile->module->target;
+    const bool named = compile->options->machine;
+    const bool needs_target = compile->goal != GOAL_PASSES && compile->goal != GOAL_CHECK;
+    const bool fits = !needs_target || !target->default_machine || target->plans_for(ir->machine);
+    if (!compile->machine || ir->machine == compile->machine || (!compile->program && !named && fits)) return;
+    if (ir->functions.at[0]->level == LEVEL_PLAN)
+        fail(ctx, STATUS_USAGE, (Pos){.source = compile->source}, "this plan is for machine '%s', %s",
+             ir->machine->name,
+             named ? format(ctx, "not '%s'", compile->machine->name)
+                   : format(ctx, "which target '%s' does not plan for", target->name));
+    ir->machine = compile->machine;
+}
+
+static void elaborate(Context *ctx, Compile *compile, const PlaitOptions *options) {
+    const double start = clock_seconds();
+    if (compile->program)
+        entry_from_program(compile->module, compile->program, options, compile->goal == GOAL_RUN);
+    else
+        entry_from_ir_text(compile->module, compile->source, options, compile->goal == GOAL_RUN);
+    add_step(compile->module, compile->program ? "elaborate" : "read IR", "front end", start);
+    choose_machine(ctx, compile);
+}
+
+static void capture_graph(const Compile *compile) {
+    PlaitModule *module = compile->module;
+    if (compile->goal == GOAL_FILES && module->ir->functions.at[0]->level == LEVEL_GRAPH)
+        module->drawing = drawing_capture(module->ir);
+}
+
+static void dump_if_asked(Compile *compile, Module *ir, const Pass *pass) {
+    EACH (name, compile->options->dumps) {
+        if (strcmp(*name, "all") != 0 && strcmp(*name, pass->name) != 0) continue;
+        table_add(ir->ctx, &compile->dumped, pass);
+        listener_send(compile->module->listener, PLAIT_DUMP,
+                      format(ir->ctx, "# ---- after %s ----\n%s", pass->name, module_text(ir)));
+        return;
+    }
+}
+
+static void after_pass(Module *ir, const Pass *pass, void *data) {
+    Compile *compile = data;
+    dump_if_asked(compile, ir, pass);
+    capture_graph(compile);
+    compile->stopped = compile->goal == GOAL_UNTIL && pass == compile->passes.at[0];
+    if (compile->stopped) fail(ir->ctx, STATUS_OK, NOWHERE, "stopped"); /* leaves pipeline_run() */
+}
+
+static void run_pipeline(Context *ctx, void *data) {
+    (void)ctx;
+    Compile *compile = data;
+    pipeline_run(&compile->manager, compile->module->ir, compile->module->target,
+                 compile->options->gradients);
+}
+
+static void run_until(Context *ctx, Compile *compile) {
+    if (context_try(ctx, run_pipeline, compile))
+        fail(ctx, STATUS_USAGE, NOWHERE, "pass '%s' is not in what target '%s' has to do for this input",
+             compile->passes.at[0]->name, compile->module->target->name);
+    if (!compile->stopped) fail_with(ctx, context_error(ctx));
+}
+
+static void run_named_passes(Compile *compile) {
+    Module *ir = compile->module->ir;
+    bool differentiates = ir->functions.count > 1;
+    EACH (pass, compile->passes) differentiates |= *pass == &pass_differentiate;
+    if (compile->options->gradients && !differentiates) pass_run(&compile->manager, ir, &pass_differentiate);
+    EACH (pass, compile->passes) pass_run(&compile->manager, ir, *pass);
+}
+
+static void run_passes(Context *ctx, Compile *compile) {
+    const PlaitOptions *options = compile->options;
+    PlaitModule *module = compile->module;
+    compile->manager =
+        pipeline_manager((PassOptions){options->instrument, .loadable = compile->goal == GOAL_RUN});
+    compile->manager.verify = options->verify;
+    compile->manager.after_pass = after_pass;
+    compile->manager.data = compile;
+    if (options->verify || compile->goal == GOAL_CHECK) module_verify(module->ir);
+    capture_graph(compile);
+    if (compile->goal == GOAL_UNTIL) {
+        run_until(ctx, compile);
+    } else if (compile->goal == GOAL_PASSES || compile->goal == GOAL_CHECK) {
+        run_named_passes(compile);
+    } else {
+        run_pipeline(ctx, compile);
+        if (options->gradients && module->ir->functions.count < 2)
+            fail(ctx, STATUS_USAGE, (Pos){.source = compile->source},
+                 "this IR has no backward function, and is past the pass that would derive one");
+    }
+    EACH (time, compile->manager.times)
+        PUSH(ctx, module->steps,
+             (PlaitStep){time->name, time->is_analysis ? "analysis" : "pass", time->seconds});
+}
+
+static void load(Context *ctx, const Compile *compile) {
+    PlaitModule *module = compile->module;
+    if (!module->files.count)
+        fail(ctx, STATUS_USAGE, (Pos){.source = compile->source},
+             "this IR is past the passes that generate code");
+    const double start = clock_seconds();
+    const char *flags = format(ctx, "%s %s", module->target->flags, module->ir->machine->flags);
+    const NativeLibrary library = native_load(ctx, module->ir, flags);
+    module->native = (NativeCode){
+        .init = (LoadableInit *)native_symbol(ctx, library, LOADABLE_INIT),
+        .run = (LoadableRun *)native_symbol(ctx, library, LOADABLE_RUN),
+        .times = module->kernels.count ? (LoadableTimes *)native_symbol(ctx, library, LOADABLE_TIMES) : NULL,
+        .exit = (LoadableExit *)native_symbol(ctx, library, LOADABLE_EXIT)};
+    module->info.from_cache = library.from_cache;
+    add_step(module, library.from_cache ? "cache hit" : "C compiler", "build", start);
+}
+
+static void note_unpinned_sizes(Context *ctx, const Module *ir) {
+    const Table inner = inner_sizes(ctx, ir->functions.at[0]);
+    Text names = {.ctx = ctx};
+    EACH (size, ir->sizes)
+        if (table_get(&inner, *size)) text_printf(&names, "%s%s", names.length ? ", " : "", (*size)->name);
+    if (names.length)
+        note(ctx, NOWHERE, "left to run time: %s; pinning such sizes with -D gives faster code",
+             text_string(&names));
+}
+
+static void compile_entry(Context *ctx, Compile *compile) {
+    PlaitModule *module = compile->module;
+    const bool is_native = module->target->default_machine, to_run = compile->goal == GOAL_RUN;
+    elaborate(ctx, compile, compile->options);
+    if (to_run) require_runs_here(ctx, module->target, module->ir->machine);
+    if (compile->goal == GOAL_FILES && is_native && compile->program) note_unpinned_sizes(ctx, module->ir);
+    run_passes(ctx, compile);
+    module_describe(module, compile->options->instrument && is_native);
+    if (to_run && is_native) load(ctx, compile);
+    if (to_run && !is_native && compile->options->instrument)
+        note(ctx, NOWHERE, "the interpreter has no kernels to time");
+    module->runnable = to_run;
+}
+
+/* Each function gets the defines that it has a use for. One that none takes is left for the first to refuse.
+ */
+static void check_every_function(Context *ctx, Compile *compile) {
+    const Defines all = compile->options->defines;
+    bool *taken = NEW_ARRAY(ctx, bool, all.count);
+    for (int number = 0; language_entry_at(compile->program, number); number++) {
+        PlaitOptions options = *compile->options;
+        options.entry = language_entry_at(compile->program, number);
+        options.defines = (Defines){0};
+        for (int at = 0; at < all.count; at++) {
+            if (!entry_takes_define(ctx, compile->program, options.entry, all.at[at])) continue;
+            PUSH(ctx, options.defines, all.at[at]);
+            taken[at] = true;
+        }
+        compile->module->settled.count = 0;
+        elaborate(ctx, compile, &options);
+        run_passes(ctx, compile);
+    }
+    for (int at = 0; at < all.count; at++)
+        if (!taken[at])
+            fail(ctx, STATUS_USAGE, (Pos){.source = compile->source},
+                 "no function has a size or a constant '%s' that can be %s", all.at[at].name,
+                 all.at[at].value);
+}
+
+static const char *steps_text(Context *ctx, const PlaitModule *module) {
+    Text text = {.ctx = ctx};
+    double total = 0;
+    EACH (step, module->steps) {
+        text_printf(&text, "%10.3f ms  %-9s  %s\n", 1e3 * step->seconds, step->kind, step->name);
+        total += step->seconds;
+    }
+    text_printf(&text, "%10.3f ms  total\n", 1e3 * total);
+    return text_string(&text);
+}
+
+static void compile_source(Context *ctx, void *data) {
+    Compile *compile = data;
+    const PlaitOptions *options = compile->options;
+    read_options(ctx, compile);
+    parse(ctx, compile);
+    if (compile->goal == GOAL_CHECK && compile->program && !options->entry &&
+        language_entry_at(compile->program, 1))
+        check_every_function(ctx, compile);
+    else
+        compile_entry(ctx, compile);
+    EACH (name, options->dumps)
+        if (strcmp(*name, "all") != 0 && !table_get(&compile->dumped, catalog_pass(ctx, *name)))
+            note(ctx, NOWHERE, "there is nothing to dump after '%s', which did not run", *name);
+    if (options->time_passes) listener_send(options->listener, PLAIT_TIMES, steps_text(ctx, compile->module));
+}
+
+static const PlaitError *compile_for(Compile compile, PlaitModule **made) {
+    static const PlaitOptions defaults = {0};
+    if (!compile.options) compile.options = &defaults;
+    PlaitModule *module = compile.module = module_handle_new();
+    if (!module) return error_without_memory();
+    module->listener = compile.options->listener;
+    const PlaitError *error = attempt(module->ctx, compile_source, &compile);
+    listener_send_notes(module->listener, module->ctx);
+    if (error || !made)
+        plait_module_free(module);
+    else
+        *made = module;
+    return error;
+}
+
+const PlaitError *plait_compile(const PlaitSource *source, const PlaitOptions *options,
+                                PlaitModule **module) {
+    REQUIRE(module);
+    *module = NULL;
+    REQUIRE(source);
+    return compile_for((Compile){.goal = GOAL_RUN, source, options}, module);
+}
+
+const PlaitError *plait_generate(const PlaitSource *source, const PlaitOptions *options,
+                                 PlaitModule **module) {
+    REQUIRE(module);
+    *module = NULL;
+    REQUIRE(source);
+    return compile_for((Compile){.goal = GOAL_FILES, source, options}, module);
+}
+
+const PlaitError *plait_apply_passes(const PlaitSource *source, const PlaitOptions *options,
+                                     const char *const *passes, int count, PlaitModule **module) {
+    REQUIRE(module);
+    *module = NULL;
+    REQUIRE(source);
+    if (count) REQUIRE(passes);
+    return compile_for((Compile){.goal = GOAL_PASSES, source, options, passes, count}, module);
+}
+
+const PlaitError *plait_apply_until(const PlaitSource *source, const PlaitOptions *options, const char *pass,
+                                    PlaitModule **module) {
+    REQUIRE(module);
+    *module = NULL;
+    REQUIRE(source);
+    return compile_for((Compile){.goal = GOAL_UNTIL, source, options, &pass, 1}, module);
+}
+
+const PlaitError *plait_check(const PlaitSource *source, const PlaitOptions *options) {
+    REQUIRE(source);
+    return compile_for((Compile){.goal = GOAL_CHECK, source, options}, NULL);
+}

@@ -1,0 +1,164 @@
+/* Sources and options. Setters only record: the compile that uses the options judges them. */
+#include "driver/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+typedef struct {
+    const char *path, *text; /* without text, the file is read */
+    size_t length;
+    PlaitSource *made;
+} SourceJob;
+
+static void refuse_foreign_format(Context *ctx, const char *path) {
+    static const struct {
+        const char *ending, *format;
+    } foreign[] = {{".xml", "MSCCL XML"}, {".sdfg", "DaCe SDFG"}, {".sdfgz", "DaCe SDFG"}};
+    const char *ending = strrchr(path, '.');
+    for (int at = 0; ending && at < COUNT_OF(foreign); at++) {
+        if (strcasecmp(ending, foreign[at].ending) != 0) continue;
+        Source *file = NEW(ctx, Source);
+        file->path = path;
+        fail(ctx, STATUS_INPUT, (Pos){.source = file}, "%s files are not supported by this version of Plait",
+             foreign[at].format);
+    }
+}
+
+static void make_source(Context *ctx, void *data) {
+    SourceJob *job = data;
+    const char *path = format(ctx, "%s", job->path);
+    refuse_foreign_format(ctx, path);
+    const Source *source =
+        job->text ? source_from_text(ctx, path, job->text, job->length) : source_read(ctx, path);
+    job->made = NEW(ctx, PlaitSource);
+    *job->made = (PlaitSource){ctx, source};
+}
+
+static const PlaitError *source_new(SourceJob job, PlaitSource **source) {
+    Context *ctx = context_new();
+    if (!ctx) return error_without_memory();
+    const PlaitError *error = attempt(ctx, make_source, &job);
+    if (error) context_free(ctx);
+    *source = job.made;
+    return error;
+}
+
+const PlaitError *plait_source_read(const char *path, PlaitSource **source) {
+    REQUIRE(source);
+    *source = NULL;
+    REQUIRE(path);
+    return source_new((SourceJob){.path = path}, source);
+}
+
+const PlaitError *plait_source_from_text(const char *path, const char *text, size_t length,
+                                         PlaitSource **source) {
+    REQUIRE(source);
+    *source = NULL;
+    REQUIRE(text);
+    return source_new((SourceJob){.path = path ? path : "<text>", .text = text, .length = length}, source);
+}
+
+void plait_source_free(PlaitSource *source) {
+    if (source) context_free(source->ctx);
+}
+
+const PlaitError *plait_options_new(PlaitOptions **options) {
+    REQUIRE(options);
+    *options = calloc(1, sizeof **options);
+    if (*options && ((*options)->ctx = context_new())) return NULL;
+    free(*options);
+    *options = NULL;
+    return error_without_memory();
+}
+
+void plait_options_free(PlaitOptions *options) {
+    if (options) context_free(options->ctx);
+    free(options);
+}
+
+typedef struct {
+    PlaitOptions *options;
+    const char **field;
+    const char *name, *value;
+} Change;
+
+static void apply(void (*body)(Context *, void *), Change change) {
+    if (!context_try(change.options->ctx, body, &change)) change.options->spoiled = true;
+}
+
+static void set_field(Context *ctx, void *data) {
+    const Change *change = data;
+    *change->field = change->name ? intern(ctx, change->name) : NULL;
+}
+
+/* The last value of a name wins. */
+static void set_define(Context *ctx, void *data) {
+    const Change *change = data;
+    if (!change->name || !change->value)
+        fail(ctx, STATUS_USAGE, NOWHERE, "plait_define() needs a name and a value, but was given NULL");
+    const Define define = {intern(ctx, change->name), intern(ctx, change->value)};
+    EACH (earlier, change->options->defines) {
+        if (earlier->name != define.name) continue;
+        *earlier = define;
+        return;
+    }
+    PUSH(ctx, change->options->defines, define);
+}
+
+static void add_dump(Context *ctx, void *data) {
+    const Change *change = data;
+    if (!change->name) fail(ctx, STATUS_USAGE, NOWHERE, "plait_add_dump() was given NULL for 'pass'");
+    PUSH(ctx, change->options->dumps, intern(ctx, change->name));
+}
+
+void plait_set_entry(PlaitOptions *options, const char *name) {
+    if (options) apply(set_field, (Change){options, .field = &options->entry, .name = name});
+}
+
+void plait_set_target(PlaitOptions *options, const char *name) {
+    if (options) apply(set_field, (Change){options, .field = &options->target, .name = name});
+}
+
+void plait_set_machine(PlaitOptions *options, const char *name) {
+    if (options) apply(set_field, (Change){options, .field = &options->machine, .name = name});
+}
+
+void plait_define(PlaitOptions *options, const char *name, const char *value) {
+    if (options) apply(set_define, (Change){options, .name = name, .value = value});
+}
+
+void plait_add_dump(PlaitOptions *options, const char *pass) {
+    if (options) apply(add_dump, (Change){options, .name = pass});
+}
+
+void plait_set_gradients(PlaitOptions *options, bool on) {
+    if (options) options->gradients = on;
+}
+
+void plait_set_inputs(PlaitOptions *options, const PlaitArrays *inputs) {
+    if (options) options->inputs = inputs;
+}
+
+void plait_set_default_sizes(PlaitOptions *options, bool on) {
+    if (options) options->default_sizes = on;
+}
+
+void plait_set_verify(PlaitOptions *options, bool on) {
+    if (options) options->verify = on;
+}
+
+void plait_set_instrument(PlaitOptions *options, bool on) {
+    if (options) options->instrument = on;
+}
+
+void plait_set_time_passes(PlaitOptions *options, bool on) {
+    if (options) options->time_passes = on;
+}
+
+void plait_set_listener(PlaitOptions *options, PlaitListener *listener, void *data) {
+    if (options) options->listener = (Listener){listener, data};
+}

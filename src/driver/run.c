@@ -1,0 +1,137 @@
+/* Runs for which the library provides the memory: it makes every argument, and hands back the outputs. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver/inputs.h"
+#include "driver/module.h"
+#include "driver/tensor.h"
+
+typedef struct {
+    const PlaitModule *module;
+    const PlaitArrays *inputs; /* NULL for random ones */
+    uint64_t seed;
+    int *numbers; /* among the inputs, of each argument that is one of them */
+} Preparation;
+
+static void sizes_from_inputs(Context *ctx, const Preparation *job, Sizes *sizes) {
+    const PlaitArrays *inputs = job->inputs;
+    bool *used = NEW_ARRAY(ctx, bool, inputs->entries.count);
+    VEC(Shape) shapes = {0};
+    for (int at = 0; at < job->module->arguments.count; at++) {
+        const Argument *argument = &job->module->arguments.at[at];
+        if (argument->shown.role != PLAIT_INPUT) continue;
+        const int number = input_find(ctx, inputs, argument->shown.name, argument->declared, shapes.count);
+        job->numbers[at] = number;
+        used[number] = true;
+        PUSH(ctx, shapes, (Shape){argument->tensor, argument->declared, &inputs->tensors.at[number]});
+    }
+    sizes_infer(ctx, sizes, shapes.at, shapes.count);
+    for (int number = 0; number < inputs->entries.count; number++)
+        if (!used[number])
+            note(ctx, inputs_pos(ctx, inputs), "'%s' is ignored: it is not an input of '%s'",
+                 inputs->entries.at[number].name, job->module->ir->name);
+}
+
+static const int64_t *find_sizes(Context *ctx, const Preparation *job) {
+    const Module *ir = job->module->ir;
+    Sizes sizes = sizes_new(ctx, ir, job->module->settled);
+    if (job->inputs) sizes_from_inputs(ctx, job, &sizes);
+    for (int number = 0; number < ir->sizes.count; number++) {
+        const SettledSize *settled = settled_size(sizes.settled, ir->sizes.at[number]->name);
+        if (sizes.origins[number] || !settled) continue;
+        sizes.values[number] = settled->value;
+        sizes.origins[number] = settled->reason;
+    }
+    sizes_require(ctx, &sizes);
+    return sizes.values;
+}
+
+/* The caller's own tensor for that argument if it will do as it is, else NULL. */
+static const PlaitTensor *borrowable(const Preparation *job, int at) {
+    const PlaitArgument *argument = &job->module->arguments.at[at].shown;
+    if (!job->inputs || argument->role != PLAIT_INPUT || job->numbers[at] < job->inputs->stored) return NULL;
+    const PlaitTensor *given = &job->inputs->tensors.at[job->numbers[at]];
+    return given->type == argument->type ? given : NULL;
+}
+
+/* Weights are scaled so that sums over their last axis stay near 1, as in an initialised layer. */
+static double random_deviation(const Argument *argument, const PlaitTensor *tensor) {
+    if (tensor->rank < 2 || argument->has_batch_axis || !tensor->shape[tensor->rank - 1]) return 1;
+    return 1 / sqrt((double)tensor->shape[tensor->rank - 1]);
+}
+
+static void fill_argument(PlaitArrays *arguments, const Preparation *job, int at) {
+    const Argument *argument = &job->module->arguments.at[at];
+    PlaitTensor *tensor = &arguments->tensors.at[at];
+    if (borrowable(job, at)) {
+        tensor->data = borrowable(job, at)->data;
+        return;
+    }
+    void *data = arrays_allocate(arguments, at);
+    if (argument->shown.role != PLAIT_INPUT) /* all ones is a NaN, so an element never written shows */
+        memset(data, 0xFF, tensor_bytes(arguments->ctx, argument->shown.name, tensor));
+    else if (job->inputs)
+        input_read(arguments->ctx, job->inputs, job->numbers[at], argument->declared, data);
+    else
+        input_randomize(tensor, argument->shown.name, job->seed, random_deviation(argument, tensor));
+}
+
+static void make_arguments(PlaitArrays *arguments, void *data) {
+    Preparation *job = data;
+    Context *ctx = arguments->ctx;
+    const PlaitModule *module = job->module;
+    job->numbers = NEW_ARRAY(ctx, int, module->arguments.count);
+    const int64_t *sizes = find_sizes(ctx, job);
+    double bytes = 0;
+    for (int at = 0; at < module->arguments.count; at++) {
+        const Argument *argument = &module->arguments.at[at];
+        int64_t shape[MAX_RANK];
+        shape_at(ctx, module->ir, argument->tensor, sizes, shape);
+        const PlaitTensor tensor = {NULL, shape, argument->shown.rank, argument->shown.type};
+        arrays_append(arguments, argument->shown.name, tensor);
+        if (!borrowable(job, at)) bytes += (double)tensor_bytes(ctx, argument->shown.name, &tensor);
+    }
+    memory_expect(ctx, bytes);
+    for (int at = 0; at < module->arguments.count; at++) fill_argument(arguments, job, at);
+    listener_send_notes(module->listener, ctx);
+}
+
+const PlaitError *plait_prepare(PlaitModule *module, const PlaitArrays *inputs, uint64_t seed,
+                                PlaitArrays **arguments) {
+    REQUIRE(arguments);
+    *arguments = NULL;
+    REQUIRE(module);
+    return arrays_make(make_arguments, &(Preparation){module, inputs, seed, NULL}, arguments);
+}
+
+static void keep_only_outputs(const PlaitModule *module, PlaitArrays *arrays) {
+    int kept = 0;
+    for (int at = 0; at < arrays->entries.count; at++) {
+        if (module->arguments.at[at].shown.role != PLAIT_OUTPUT) {
+            free(arrays->entries.at[at].owned);
+            continue;
+        }
+        arrays->entries.at[kept] = arrays->entries.at[at];
+        arrays->tensors.at[kept++] = arrays->tensors.at[at];
+    }
+    arrays->entries.count = arrays->tensors.count = kept;
+}
+
+const PlaitError *plait_run(PlaitModule *module, const PlaitArrays *inputs, uint64_t seed, int threads,
+                            PlaitArrays **outputs) {
+    REQUIRE(outputs);
+    *outputs = NULL;
+    REQUIRE(module);
+    PlaitArrays *arrays = NULL;
+    const PlaitError *error = plait_prepare(module, inputs, seed, &arrays);
+    for (int function = 0; !error && function < module->callees.count; function++)
+        error = plait_call(module, function, arrays->tensors.at, arrays->entries.count, threads);
+    if (error) {
+        plait_arrays_free(arrays);
+        return error;
+    }
+    keep_only_outputs(module, arrays);
+    *outputs = arrays;
+    return NULL;
+}
