@@ -1,0 +1,123 @@
+/* The table of commands, and the start and the end of every invocation. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+enum {
+    ALWAYS = FLAG_BIT(FLAG_JSON) | FLAG_BIT(FLAG_HELP),
+    COMPILING = ALWAYS | FLAG_BIT(FLAG_ENTRY) | FLAG_BIT(FLAG_INPUT) | FLAG_BIT(FLAG_GRAD) |
+                FLAG_BIT(FLAG_DEFINE) | FLAG_BIT(FLAG_TARGET) | FLAG_BIT(FLAG_MACHINE) |
+                FLAG_BIT(FLAG_DUMP_AFTER) | FLAG_BIT(FLAG_TIME_PASSES) | FLAG_BIT(FLAG_VERIFY) |
+                FLAG_BIT(FLAG_INSTRUMENT),
+    RUNNING = COMPILING | FLAG_BIT(FLAG_THREADS) | FLAG_BIT(FLAG_SEED),
+};
+
+static const Command commands[] = {
+    {"run", "FILE [-i IN.npz] [-o OUT.npz]", "compile a function and run it",
+     "plait run lib/nn.plait -e softmax -D C=1000\n"
+     "plait run lib/mhc.plait -e mhc_layer --grad -i in.npz -o out.npz\n",
+     RUNNING | FLAG_BIT(FLAG_OUTPUT), command_run},
+    {"build", "FILE -o DIR", "write C sources, a header, a sample main and a CMake file",
+     "plait build lib/nn.plait -e layernorm --grad -D C=1024 -o layernorm\n"
+     "plait build lib/nn.plait -e softmax --machine neon -D C=1000 -o softmax\n",
+     COMPILING | FLAG_BIT(FLAG_OUTPUT), command_build},
+    {"check", "FILE", "validate a file, and print `ok` or `malformed`",
+     "plait check lib/mhc.plait\n"
+     "plait check lib/mhc.plait -e mhc_layer --grad -D n=4\n",
+     COMPILING, command_check},
+    {"bench", "FILE [--check]", "time the compile, the forward pass and the gradients",
+     "plait bench lib/mhc.plait -e mhc_layer --grad -D B=256 -D n=4 -D C=1024 --check\n"
+     "plait bench lib/nn.plait -e layernorm -D B=2048 -D C=1024 --threads 2 --instrument\n",
+     RUNNING | FLAG_BIT(FLAG_CHECK) | FLAG_BIT(FLAG_REPEAT), command_bench},
+    {"opt", "FILE [-p PASS,... | --until PASS]", "run passes on source or IR text, and print IR text",
+     "plait opt lib/nn.plait -e softmax -p simplify,differentiate\n"
+     "plait opt lib/nn.plait -e softmax -D C=64 --until lower-graph\n"
+     "plait opt --list-passes\n",
+     COMPILING | FLAG_BIT(FLAG_PASSES) | FLAG_BIT(FLAG_UNTIL) | FLAG_BIT(FLAG_LIST_PASSES), command_opt},
+    {"explain", "FILE [--dot]", "show what was saved, fused and placed, and why",
+     "plait explain lib/mhc.plait -e mhc_layer --grad -D n=4 -D C=1024\n"
+     "plait explain lib/nn.plait -e layernorm --dot | dot -Tsvg > layernorm.svg\n",
+     COMPILING | FLAG_BIT(FLAG_DOT), command_explain},
+    {"targets", "", "list the targets and machines, and what can run here", "plait targets\n", ALWAYS,
+     command_targets},
+};
+
+const Command *command_at(int number) {
+    return number < COUNT_OF(commands) ? &commands[number] : NULL;
+}
+
+static bool find_command(Job *job, const char *name) {
+    for (int number = 0; command_at(number); number++)
+        if (!strcmp(command_at(number)->name, name)) job->command = command_at(number);
+    return job->command ||
+           refuse(job, PLAIT_BAD_USAGE, "there is no command '%s'; `plait --help` lists them", name);
+}
+
+static void print_message(void *data, PlaitMessageKind kind, const char *text) {
+    Job *job = data;
+    fputs(text, stderr);
+    if (kind != PLAIT_NOTE || !job->result) return;
+    json_t *notes = json_object_get(job->result, "notes");
+    json_array_append_new(notes ? notes : result_list(job, "notes"), json_text(text));
+}
+
+/* Known before the other words are judged, so that a usage error comes out as JSON too. */
+static bool asks_for_json(int count, char **words) {
+    for (int at = 0; at < count && strcmp(words[at], "--") != 0; at++)
+        if (!strcmp(words[at], "--json")) return true;
+    return false;
+}
+
+static void print_help_alone(Job *job) {
+    json_decref(job->result);
+    job->result = NULL;
+    print_help(job->command);
+}
+
+static void dispatch(Job *job, int count, char **words) {
+    if (!count) {
+        refuse(job, PLAIT_BAD_USAGE, "no command was given; `plait --help` lists them");
+    } else if (!strcmp(words[0], "--version")) {
+        printf("plait %s\n", plait_version());
+    } else if (!strcmp(words[0], "--help") || !strcmp(words[0], "-h") || !strcmp(words[0], "help")) {
+        if (count == 1 || find_command(job, words[1])) print_help_alone(job);
+    } else {
+        if (asks_for_json(count, words)) job->result = json_pack("{sb}", "ok", true);
+        if (!find_command(job, words[0]) || !succeeded(job, plait_options_new(&job->options))) return;
+        plait_set_listener(job->options, print_message, job);
+        if (!parse_arguments(job, count - 1, words + 1)) return;
+        if (job->values[FLAG_HELP])
+            print_help_alone(job);
+        else
+            job->command->run(job);
+    }
+}
+
+static void finish_output(Job *job) {
+    if (job->result) {
+        json_object_set_new(job->result, "ok", json_boolean(job->status == PLAIT_OK));
+        json_dumpf(job->result, stdout, JSON_INDENT(2));
+        putchar('\n');
+    }
+    if (fflush(stdout) == 0 && !ferror(stdout)) return;
+    const PlaitStatus status = job->status ? job->status : PLAIT_UNAVAILABLE;
+    refuse(job, status, "cannot write to standard output: %s", strerror(errno));
+}
+
+int main(int count, char **words) {
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is a failed write, which is cleaned up */
+    Job job = {0};
+    dispatch(&job, count > 0 ? count - 1 : 0, words + 1);
+    finish_output(&job);
+    json_decref(job.result);
+    plait_module_free(job.module);
+    plait_arrays_free(job.inputs);
+    plait_source_free(job.source);
+    plait_options_free(job.options);
+    free((void *)job.passes);
+    return (int)job.status;
+}
