@@ -18,6 +18,9 @@ const Program *language_parse(Context *ctx, const Source *source);
 /* The functions of the file itself, in order. NULL past the last. */
 const char *language_entry_at(const Program *program, int number);
 
+/* The file itself, then each that it imports, directly or not. NULL past the last. */
+const Source *language_source_at(const Program *program, int number);
+
 /* Both give a module with one graph, "forward", in which every size that no define pins is a run-time
  * size. The entry may be NULL if the file has only one function. A signature has arguments but no nodes. */
 Module *language_signature(Context *ctx, const Program *program, const char *entry, Defines defines);

@@ -1,0 +1,169 @@
+/* The entry: choosing it, applying defines to its signature, and making its module. */
+#include <math.h>
+#include <string.h>
+
+#include "front/language/elaborator.h"
+#include "front/language/language.h"
+
+typedef struct {
+    Elaborator el;
+    const Definition *definition;
+    Defines defines;
+    bool with_body;
+} Job;
+
+static void list_name(Text *list, const char *name) {
+    text_printf(list, "%s%s", list->length ? ", " : "", name);
+}
+
+static const Definition *find_entry(Context *ctx, const Program *program, const char *entry) {
+    const Pos file = {.source = program->source};
+    if (!program->definitions.count) fail(ctx, STATUS_INPUT, file, "the file defines no function");
+    if (!entry && program->definitions.count == 1) return program->definitions.at[0];
+    Text names = {.ctx = ctx};
+    EACH (definition, program->definitions) {
+        if (entry && !strcmp((*definition)->name, entry)) return *definition;
+        list_name(&names, (*definition)->name);
+    }
+    if (entry)
+        fail(ctx, STATUS_USAGE, file, "no function is named '%s'; the entries are: %s", entry,
+             text_string(&names));
+    fail(ctx, STATUS_USAGE, file, "choose an entry among: %s", text_string(&names));
+}
+
+static void check_define_names(Context *ctx, const Job *job) {
+    const Definition *definition = job->definition;
+    Table valid = {0};
+    Text names = {.ctx = ctx};
+    EACH (size, definition->sizes) {
+        table_add(ctx, &valid, intern(ctx, (*size)->name));
+        list_name(&names, (*size)->name);
+    }
+    EACH (parameter, definition->parameters) {
+        if (!parameter->preset) continue;
+        table_add(ctx, &valid, intern(ctx, parameter->name));
+        list_name(&names, parameter->name);
+    }
+    EACH (define, job->defines)
+        if (!table_get(&valid, intern(ctx, define->name)))
+            fail(ctx, STATUS_USAGE, NOWHERE, "'%s' has no size or constant '%s'; it has: %s",
+                 definition->name, define->name, names.length ? text_string(&names) : "none");
+}
+
+/* The last define of that name, or NULL. */
+static const char *defined_text(const Job *job, const char *name) {
+    const char *text = NULL;
+    EACH (define, job->defines)
+        if (!strcmp(define->name, name)) text = define->value;
+    return text;
+}
+
+/* NULL for an expr if the text is no literal. */
+static Value literal_value(Elaborator *el, const char *text) {
+    if (!strcmp(text, "true") || !strcmp(text, "false"))
+        return weak_value(expr_number(el->ctx, TYPE_BOOL, text[0] == 't'));
+    const bool negative = text[0] == '-';
+    text += negative || text[0] == '+';
+    if (!strcmp(text, "inf")) return weak_real(el, negative ? -INFINITY : INFINITY);
+    if (!strcmp(text, "nan")) return weak_real(el, NAN);
+    Number number = {0};
+    const size_t length = number_read(el->ctx, text, &number);
+    if (!length || text[length] || (negative && number.type == TYPE_U64)) return (Value){0};
+    const Expr *magnitude = expr_const(el->ctx, number.type, number.value);
+    return (Value){.expr = negative ? expr_unary(el->ctx, OP_NEG, magnitude) : magnitude,
+                   .weak = number.type != TYPE_U64};
+}
+
+static void bind_size(Job *job, Module *module, const char *name) {
+    Elaborator *el = &job->el;
+    const char *text = defined_text(job, name);
+    const Expr *size = text ? literal_value(el, text).expr : module_add_size(module, name);
+    if (text && (!size || size->type != TYPE_INDEX || (uint64_t)size->value.integer >> ELEMENT_BITS))
+        fail(el->ctx, STATUS_USAGE, NOWHERE,
+             "the size '%s' must be a whole number from 0 and below 2^%d, not '%s'", name, ELEMENT_BITS,
+             text);
+    bind_name(el, name, NAME_SIZE, weak_value(size));
+}
+
+static void bind_constant(Job *job, const Parameter *constant) {
+    Elaborator *el = &job->el;
+    el->pos = constant->pos;
+    const Value preset = evaluate_preset(el, constant);
+    const char *text = defined_text(job, constant->name);
+    Value value = text ? literal_value(el, text) : preset;
+    if (value.expr) value = constant_like(el, preset, value);
+    if (!value.expr)
+        fail(el->ctx, STATUS_USAGE, NOWHERE, "the constant '%s' must be %s, not '%s'", constant->name,
+             constant_kind_text(preset), text);
+    bind_name(el, constant->name, NAME_CONSTANT, value);
+}
+
+static Tensor *add_argument(Elaborator *el, const Parameter *parameter, Role role) {
+    el->pos = parameter->pos;
+    const Shape shape = declared_shape(el, parameter);
+    check_element_count(el, parameter->name, shape);
+    Tensor *tensor =
+        tensor_new(el->fn, parameter->name, role, parameter->type, shape.extents, shape.rank, parameter->pos);
+    if (tensor->name != intern(el->ctx, parameter->name))
+        reject(el, parameter->pos, "the name '%s' is also used inside the signature", parameter->name);
+    return tensor;
+}
+
+static void elaborate_signature(Job *job) {
+    Elaborator *el = &job->el;
+    const Definition *definition = job->definition;
+    Module *module = module_new(el->ctx, definition->name);
+    el->frame = frame_new(el, definition);
+    check_define_names(el->ctx, job);
+    EACH (size, definition->sizes) bind_size(job, module, (*size)->name);
+    el->fn = function_new(module, "forward", LEVEL_GRAPH, definition->pos);
+    EACH (parameter, definition->parameters)
+        if (parameter->preset) bind_constant(job, parameter);
+    EACH (parameter, definition->parameters)
+        if (!parameter->preset)
+            bind_name(el, parameter->name, NAME_VALUE,
+                      value_of_tensor(el, add_argument(el, parameter, ROLE_INPUT), 0));
+    EACH (result, definition->results) add_argument(el, result, ROLE_OUTPUT);
+    declare_results(el);
+}
+
+static void elaborate_body(Elaborator *el, const Definition *definition) {
+    elaborate_block(el, definition->body);
+    Tensor **output = el->fn->arguments.at + el->fn->arguments.count - definition->results.count;
+    EACH (result, definition->results) {
+        const Value value = result_value(el, result);
+        el->pos = binding_of(el, result->name)->pos;
+        value_store_in(el, *output++, value);
+    }
+    const Nodes body = region_nodes(el, *el->region);
+    el->fn->nodes = el->size_checks;
+    EACH (node, body) PUSH(el->ctx, el->fn->nodes, *node);
+}
+
+static void run_job(Context *ctx, void *argument) {
+    Job *job = argument;
+    job->el.region = NEW(ctx, Region);
+    for (int at = 0; at < MAX_USER_RANK; at++)
+        job->el.placeholders[at] = expr_index_var(ctx, format(ctx, "#%d", at));
+    elaborate_signature(job);
+    if (job->with_body) elaborate_body(&job->el, job->definition);
+}
+
+static Module *elaborate(Context *ctx, const Program *program, const char *entry, Defines defines,
+                         bool with_body) {
+    const Definition *definition = find_entry(ctx, program, entry);
+    Job job = {{.ctx = ctx, .pos = definition->pos}, definition, defines, with_body};
+    if (context_try(ctx, run_job, &job)) return job.el.fn->module;
+    Diagnostic error = *context_error(ctx); /* the expression constructors know no position */
+    if (!error.pos.source && (error.status == STATUS_INPUT || error.status == STATUS_BUG))
+        error.pos = job.el.pos;
+    fail_with(ctx, &error);
+}
+
+Module *language_signature(Context *ctx, const Program *program, const char *entry, Defines defines) {
+    return elaborate(ctx, program, entry, defines, false);
+}
+
+Module *language_elaborate(Context *ctx, const Program *program, const char *entry, Defines defines) {
+    return elaborate(ctx, program, entry, defines, true);
+}
