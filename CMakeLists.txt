@@ -37,9 +37,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS src/*.h include/*.h)
 file(GLOB library_sources CONFIGURE_DEPENDS lib/*.plait)
-if(cli_sources)
-    list(REMOVE_ITEM core_sources ${cli_sources})
-endif()
+list(REMOVE_ITEM core_sources ${cli_sources})
 
 # Makes generated/NAME.c from the given files with the script cmake/NAME.cmake.
 function(generate_source name)
@@ -58,9 +56,7 @@ add_library(plait_objects OBJECT ${core_sources})
 target_include_directories(plait_objects PRIVATE src include)
 target_link_libraries(plait_objects PRIVATE ${system_libraries})
 generate_source(build_id ${core_sources} ${headers} ${library_sources})
-if(EXISTS "${PROJECT_SOURCE_DIR}/src/front/language/library.h")
-    generate_source(library_files ${library_sources})
-endif()
+generate_source(library_files ${library_sources})
 
 # Everything but the command, with its internal headers: what the command and the unit tests link.
 add_library(plait_core STATIC $<TARGET_OBJECTS:plait_objects>)

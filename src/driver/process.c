@@ -83,7 +83,23 @@ static int usable_cores(void) {
     return online > 0 ? (int)online : 1;
 }
 
-/* Returns 0 or an error number. */
+/* These two return 0 or an error number. A compiler that inherited an ignored SIGCHLD could not wait for
+ * its own children. */
+static int spawn_with(const char *const *arguments, const posix_spawn_file_actions_t *actions, pid_t *id) {
+    posix_spawnattr_t attributes;
+    sigset_t restored;
+    sigemptyset(&restored);
+    sigaddset(&restored, SIGCHLD);
+    int error = posix_spawnattr_init(&attributes);
+    if (error) return error;
+    error = posix_spawnattr_setsigdefault(&attributes, &restored);
+    if (!error) error = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+    if (!error)
+        error = posix_spawn(id, arguments[0], actions, &attributes, (char *const *)arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    return error;
+}
+
 static int spawn(const char *const *arguments, int output, pid_t *id) {
     posix_spawn_file_actions_t actions;
     int error = posix_spawn_file_actions_init(&actions);
@@ -91,7 +107,7 @@ static int spawn(const char *const *arguments, int output, pid_t *id) {
     error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     if (!error) error = posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     if (!error) error = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    if (!error) error = posix_spawn(id, arguments[0], &actions, NULL, (char *const *)arguments, environ);
+    if (!error) error = spawn_with(arguments, &actions, id);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }
