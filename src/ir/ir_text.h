@@ -9,6 +9,9 @@ const char *expr_text(Context *ctx, const Expr *expr);
 const char *tensor_type_text(Context *ctx, const Tensor *tensor); /* f32[B, 4] */
 const char *value_type_text(Context *ctx, const Expr *value);     /* f32, or f32x8 */
 
+/* Whether the text can hold the name: ASCII letters, digits and `_`, with no digit in front. */
+bool is_ir_name(const char *name);
+
 /* Whether the source starts with the header line of IR text. */
 bool is_ir_text(const Source *source);
 

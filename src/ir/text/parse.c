@@ -1,5 +1,6 @@
 /* Parsing modules: the header, and each function's declarations. */
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "ir/text/parser.h"
@@ -12,12 +13,14 @@ bool is_ir_text(const Source *source) {
            (source->length == HEADER_BYTES || strchr(" \t\r\n", source->text[HEADER_BYTES]));
 }
 
+/* The version is looked at before any more is read, since a later one may have other tokens. */
 static void parse_version(Parser *parser) {
-    const Pos pos = parser->token.pos;
-    const int64_t version = parse_count(parser, 1, INT_MAX, "the version of the IR text");
-    if (version > IR_VERSION)
-        SYNTAX_ERROR(parser, pos, "this is version %d of the IR text, but this Plait reads up to version %d",
-                     (int)version, IR_VERSION);
+    const Token token = parser->token;
+    if (token.kind == TOKEN_CONSTANT && strtol(token.text, NULL, 10) > IR_VERSION)
+        SYNTAX_ERROR(parser, token.pos,
+                     "this is version %.20s of the IR text, but this Plait reads up to version %d",
+                     token.text, IR_VERSION);
+    parse_count(parser, 1, IR_VERSION, "the version of the IR text");
 }
 
 static void parse_sizes(Parser *parser) {

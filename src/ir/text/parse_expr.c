@@ -200,6 +200,7 @@ static const Expr *parse_operand(Parser *parser) {
 static const Expr *parse_binding(Parser *parser, Binding at_least) {
     if (parser->expr_depth++ > MAX_EXPR_DEPTH) fail_too_deep(parser, parser->token.pos);
     const Expr *left = parse_operand(parser);
+    parser->expr_depth--;
     bool compared = false;
     for (const Operator *form; (form = operator_at(parser, false)) && form->binding >= at_least;) {
         const Token token = advance(parser);
@@ -210,7 +211,6 @@ static const Expr *parse_binding(Parser *parser, Binding at_least) {
         left = build(parser, token, form->op,
                      (const Expr *[]){form->swapped ? right : left, form->swapped ? left : right});
     }
-    parser->expr_depth--;
     return left;
 }
 

@@ -15,7 +15,7 @@ static void put(Printer *printer, const char *words) {
 
 static void put_name(Printer *printer, const char *before, const char *name) {
     put(printer, before);
-    print_name(printer->text, name);
+    put(printer, name);
 }
 
 static void put_expr(Printer *printer, const char *before, const Expr *expr) {
@@ -76,7 +76,7 @@ static void print_check(Printer *printer, const Check *check) {
     put_expr(printer, "check ", check->condition);
     put_expr(printer, ", ", check->detail);
     put(printer, ", ");
-    print_quoted(printer->text, check->message, '"');
+    print_quoted(printer->text, check->message);
 }
 
 static void print_carry(Printer *printer, const Carry *carry) {
@@ -279,11 +279,11 @@ static void print_header(Printer *printer, const Module *module) {
     put_name(printer, "\nmachine ", module->machine->name);
     if (module->stage) {
         put(printer, "\nstage ");
-        print_quoted(printer->text, module->stage, '"');
+        print_quoted(printer->text, module->stage);
     }
     for (int at = 0; at < printer->paths.count; at++) {
         text_printf(printer->text, "\nsource %d ", at + 1);
-        print_quoted(printer->text, printer->paths.at[at], '"');
+        print_quoted(printer->text, printer->paths.at[at]);
     }
     put(printer, "\n");
 }

@@ -1,15 +1,15 @@
-/* Printing names, strings, types and expressions. */
+/* Printing strings, types and expressions. */
 #include <inttypes.h>
 #include <math.h>
 
 #include "ir/text/syntax.h"
 
 /* Only ASCII is written as it is, since a path need not be valid in any encoding. */
-void print_quoted(Text *text, const char *string, char quote) {
-    text_printf(text, "%c", quote);
+void print_quoted(Text *text, const char *string) {
+    text_put(text, "\"");
     for (; *string; string++) {
         const unsigned char byte = (unsigned char)*string;
-        if (*string == quote || byte == '\\')
+        if (byte == '"' || byte == '\\')
             text_printf(text, "\\%c", byte);
         else if (byte == '\n')
             text_put(text, "\\n");
@@ -18,16 +18,7 @@ void print_quoted(Text *text, const char *string, char quote) {
         else
             text_append(text, string, 1);
     }
-    text_append(text, &quote, 1);
-}
-
-void print_name(Text *text, const char *name) {
-    const char *end = name;
-    while (is_name_character(*end)) end++;
-    if (*end || end == name || is_digit(*name))
-        print_quoted(text, name, '`');
-    else
-        text_put(text, name);
+    text_put(text, "\"");
 }
 
 static const char *real_text(Context *ctx, double value, DType type) {
@@ -85,11 +76,11 @@ void print_expr(Text *text, const Expr *expr) {
     if (expr->op == OP_CONST) {
         print_constant(text, expr->type, expr->value);
     } else if (expr->op == OP_VAR) {
-        print_name(text, expr->name);
+        text_put(text, expr->name);
     } else if (expr->op == OP_LANE) {
         text_printf(text, "lane(%d)", expr->lanes);
     } else if (expr->op == OP_LOAD) {
-        print_name(text, expr->tensor->name);
+        text_put(text, expr->tensor->name);
         print_list(text, "[", expr->args, expr->count, "]");
     } else if (operator_of(expr->op)) {
         print_operation(text, expr, operator_of(expr->op));

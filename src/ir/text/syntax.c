@@ -40,3 +40,9 @@ const char *scope_word(Scope scope) {
 const char *level_word(Level level) {
     return level == LEVEL_GRAPH ? "graph" : "plan";
 }
+
+bool is_ir_name(const char *name) {
+    const char *end = name;
+    while (is_name_character(*end)) end++;
+    return !*end && end != name && !is_digit(*name);
+}

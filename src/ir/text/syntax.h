@@ -51,8 +51,7 @@ static inline bool is_name_character(char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c);
 }
 
-void print_quoted(Text *text, const char *string, char quote);
-void print_name(Text *text, const char *name); /* in backquotes unless it is an identifier */
+void print_quoted(Text *text, const char *string);
 void print_expr(Text *text, const Expr *expr);
 void print_tensor_type(Text *text, const Tensor *tensor);
 

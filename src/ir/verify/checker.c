@@ -7,12 +7,17 @@ static bool in_graph(const Checker *checker) {
     return checker->fn->level == LEVEL_GRAPH;
 }
 
+void check_name(Checker *checker, const char *name) {
+    if (!name || !is_ir_name(name)) REJECT(checker, "the name '%s' is not an identifier", name ? name : "");
+}
+
 static Name *claim(Checker *checker, const char *name, NameKind kind) {
     static const char *const kinds[] = {[NAME_SIZE] = "a size",
                                         [NAME_TENSOR] = "a tensor",
                                         [NAME_AXIS] = "an axis or a counter",
                                         [NAME_VARIABLE] = "a variable"};
     Name *use = RECORD(checker->ctx, &checker->names, name, Name);
+    if (use->kind == NAME_FREE) check_name(checker, name);
     if (use->kind != NAME_FREE && (use->kind != kind || use->var || kind == NAME_TENSOR))
         REJECT(checker, "'%s' is already the name of %s", name, kinds[use->kind]);
     use->kind = kind;

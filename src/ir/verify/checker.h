@@ -45,6 +45,7 @@ typedef enum {
 
 #define REJECT(checker, ...) fail((checker)->ctx, STATUS_INPUT, (checker)->pos, __VA_ARGS__)
 
+void check_name(Checker *checker, const char *name);
 void declare(Checker *checker, const Expr *var, NameKind kind);
 void declare_axes(Checker *checker, Axes axes, Reach reach); /* no extent sees another of these axes */
 void leave_scope(Checker *checker, int outer_count);

@@ -50,6 +50,8 @@ static void check_outputs(Checker *checker) {
 
 static void check_function(const Function *fn, Table *owners) {
     Checker checker = {.ctx = fn->module->ctx, .fn = fn, .pos = fn->pos, .owners = owners};
+    check_name(&checker, fn->module->name);
+    check_name(&checker, fn->name);
     declare_sizes(&checker);
     declare_arguments(&checker);
     checker.pos = fn->pos;

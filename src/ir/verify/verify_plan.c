@@ -150,7 +150,7 @@ static bool check_head(Checker *checker, const Stmt *stmt, Around around) {
     case STMT_KERNEL:
         if (checker->maps || checker->masked || around.in_kernel)
             REJECT(checker, "a kernel must stand outside maps, masked blocks and other kernels");
-        if (!stmt->kernel.name || stmt->kernel.unit < 0) REJECT(checker, "a kernel needs a name and a unit");
+        check_name(checker, stmt->kernel.name);
         return true;
     default: return false;
     }
