@@ -1,9 +1,9 @@
 """Fixtures that run the built command on source text and NumPy arrays, and helpers that skip.
 
-    def test_double(plait):
-        source = "fn double(x: f32[B]) -> (y: f32[B]) { y[b] = 2 * x[b] }"
-        assert plait.run(source, {"x": np.ones(3, np.float32)}, target="c")["y"].tolist() == [2, 2, 2]
-        assert "error:" in plait.fails("check", plait.write("fn broken("), status=1)
+def test_double(plait):
+    source = "fn double(x: f32[B]) -> (y: f32[B]) { y[b] = 2 * x[b] }"
+    assert plait.run(source, {"x": np.ones(3, np.float32)}, target="c")["y"].tolist() == [2, 2, 2]
+    assert "error:" in plait.fails("check", plait.write("fn broken("), status=1)
 """
 
 import itertools
@@ -41,11 +41,19 @@ class Plait:
 
     def __call__(self, *arguments, env=None, **options):
         """The finished process, whatever its status. A variable set to None in `env` is removed."""
-        merged = {name: str(value) for name, value in {**self.env, **(env or {})}.items() if value is not None}
+        merged = {
+            name: str(value) for name, value in {**self.env, **(env or {})}.items() if value is not None
+        }
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.folder, **options}
         command = [str(part) for part in (self.command, *arguments)]
         return subprocess.run(
-            command, env=merged, encoding="utf-8", errors="replace", timeout=HANG_SECONDS, check=False, **options
+            command,
+            env=merged,
+            encoding="utf-8",
+            errors="replace",
+            timeout=HANG_SECONDS,
+            check=False,
+            **options,
         )
 
     def ok(self, *arguments, **options):

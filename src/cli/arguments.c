@@ -79,7 +79,7 @@ static bool take_count(Job *job, FlagId id, int most, int *count) {
 }
 
 static bool take_flag(Job *job, FlagId id, char *value) {
-    job->values[id] = value ? value : "";
+    job->values[id] = value;
     switch (id) {
     case FLAG_DEFINE: return take_define(job, value);
     case FLAG_PASSES: return take_passes(job, value);
@@ -109,7 +109,7 @@ static bool take_option(Job *job, int count, char **words, int *at) {
                       command, word, command);
     if (!flags[id].value)
         return value ? refuse(job, PLAIT_BAD_USAGE, "--%s takes no value", flags[id].name)
-                     : take_flag(job, id, NULL);
+                     : take_flag(job, id, word);
     if (!value && *at + 1 < count && strncmp(words[*at + 1], "--", 2) != 0) value = words[++*at];
     if (!value || !*value) return refuse(job, PLAIT_BAD_USAGE, "%s needs a value: %s", word, flags[id].value);
     return take_flag(job, id, value);

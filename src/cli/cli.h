@@ -56,7 +56,7 @@ const Command *command_at(int number); /* NULL past the last */
 struct Job {
     const Command *command;
     const char *file;
-    const char *values[FLAG_COUNT]; /* the last that was given: "" for a switch, NULL if none was */
+    const char *values[FLAG_COUNT]; /* the last that was given, or NULL; a switch is its own value */
     const char **passes;
     int pass_count;
     int threads, repeat;

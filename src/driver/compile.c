@@ -98,8 +98,7 @@ static void dump_if_asked(Compile *compile, Module *ir, const Pass *pass) {
     EACH (name, compile->options->dumps) {
         if (strcmp(*name, "all") != 0 && strcmp(*name, pass->name) != 0) continue;
         table_add(ir->ctx, &compile->dumped, pass);
-        listener_send(compile->module->listener, PLAIT_DUMP,
-                      format(ir->ctx, "# ---- after %s ----\n%s", pass->name, module_text(ir)));
+        listener_send(compile->module->listener, PLAIT_DUMP, format(ir->ctx, "%s\n", module_text(ir)));
         return;
     }
 }
