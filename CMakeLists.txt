@@ -64,12 +64,13 @@ target_include_directories(plait_core PUBLIC src include)
 target_link_libraries(plait_core PUBLIC ${system_libraries})
 
 # The same code for other programs, which see the public API alone.
-add_library(plait SHARED $<TARGET_OBJECTS:plait_objects>)
-add_library(plait::plait ALIAS plait)
-target_include_directories(plait INTERFACE
+add_library(plait_shared SHARED $<TARGET_OBJECTS:plait_objects>)
+add_library(plait::plait ALIAS plait_shared)
+target_include_directories(plait_shared INTERFACE
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(plait PRIVATE ${system_libraries})
-set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_libraries(plait_shared PRIVATE ${system_libraries})
+set_target_properties(plait_shared PROPERTIES OUTPUT_NAME plait EXPORT_NAME plait
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 if(cli_sources AND EXISTS "${PROJECT_SOURCE_DIR}/src/driver/pipeline.c")
     find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
