@@ -57,6 +57,8 @@ def main() -> int:
     options = parser.parse_args()
     if options.cc:
         os.environ["CC"] = options.cc
+    # LeakSanitizer misjudges the thread-local storage of LLVM's OpenMP, when loaded late, and crashes.
+    os.environ["ASAN_OPTIONS"] = f"intercept_tls_get_addr=0:{os.environ.get('ASAN_OPTIONS', '')}"
 
     unit, whole = run_unit_tests(), run_end_to_end_tests()
     total = Totals(unit.passed + whole.passed, unit.failed + whole.failed, unit.skipped + whole.skipped)
