@@ -206,6 +206,14 @@ bool place_separates(Context *ctx, const Expr *place, Axes axes, const Expr *var
     return false;
 }
 
+/* An axis of one iteration is no digit, and may stand where a bound over it would not be exact. */
+static const Expr *first_subscript(Context *ctx, const Expr *subscript, Axes axes) {
+    EACH (axis, axes)
+        if (expr_equals(axis->extent, 1))
+            subscript = expr_replace(ctx, subscript, axis->var, expr_index(ctx, 0));
+    return index_bound(ctx, subscript, axes, BOUND_LOWER);
+}
+
 bool place_covers_tensor(Context *ctx, const Expr *place, Axes axes) {
     EACH (axis, axes) {
         int uses = 0;
@@ -213,7 +221,7 @@ bool place_covers_tensor(Context *ctx, const Expr *place, Axes axes) {
         if (uses > 1) return false;
     }
     for (int at = 0; at < place->count; at++) {
-        const Expr *subscript = place->args[at], *first = index_bound(ctx, subscript, axes, BOUND_LOWER);
+        const Expr *subscript = place->args[at], *first = first_subscript(ctx, subscript, axes);
         if (!first || !expr_equals(first, 0)) return false;
         if (subscript_digits(ctx, subscript, axes).span != place->tensor->shape[at]) return false;
     }

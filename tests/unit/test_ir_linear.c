@@ -293,6 +293,15 @@ IR_TEST(places_that_cover_do) {
     assert_true(claims > ROUNDS / 10);
 }
 
+IR_TEST(an_axis_of_one_iteration_hides_no_offset) {
+    World world = world_new(ctx, 8);
+    Tensor tensor = {.name = "t", .type = TYPE_F32, .rank = 1, .shape = {expr_index(ctx, 1)}};
+    const Expr *subscript = parsed(ctx, "select(3 < i, i, 3)");
+    EACH (axis, world.axes) axis->extent = expr_index(ctx, 1);
+    assert_false(place_covers_tensor(ctx, expr_load(ctx, &tensor, &subscript, 1), world.axes));
+    assert_true(place_covers_tensor(ctx, expr_load(ctx, &tensor, &world.vars[I], 1), world.axes));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_normal_form_keeps_values_and_is_stable),
@@ -303,6 +312,7 @@ int main(void) {
         cmocka_unit_test(strides_hold),
         cmocka_unit_test(places_that_separate_do),
         cmocka_unit_test(places_that_cover_do),
+        cmocka_unit_test(an_axis_of_one_iteration_hides_no_offset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
