@@ -4,7 +4,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/file.h"
+#include "front/language/language.h"
+#include "front/language/library.h"
 #include "ir/plan.h"
+#include "tensor/passes.h"
 
 static const char graph_text[] = "plait-ir 1\n"
                                  "module sample\n"
@@ -293,6 +297,29 @@ IR_TEST(damaged_text_reads_back_or_is_an_input_error) {
     assert_in_range(accepted, 100, 1500);
 }
 
+IR_TEST(the_library_and_its_gradients_read_back) {
+    for (const LibraryFile *file = library_files; file->name; file++) {
+        const Program *program =
+            language_parse(ctx, source_from_text(ctx, file->name, file->text, strlen(file->text)));
+        for (int at = 0; language_entry_at(program, at); at++) {
+            Module *module = language_elaborate(ctx, program, language_entry_at(program, at), (Defines){0});
+            ir_expect_round_trip(module);
+            pass_differentiate.on_module(module, &(PassOptions){0});
+            ir_expect_round_trip(module);
+        }
+    }
+}
+
+IR_TEST(the_examples_in_the_manual_parse) {
+    int examples = 0;
+    const char *at = source_read(ctx, PLAIT_SOURCE_DIR "/docs/ir.md")->text;
+    for (; (at = strstr(at, "```\nplait-ir")); examples++) {
+        at += strlen("```\n");
+        ir_expect_round_trip(ir_parse(ctx, intern_bytes(ctx, at, strcspn(at, "`"))));
+    }
+    assert_true(examples > 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_construct_prints_as_it_was_written),
@@ -305,6 +332,8 @@ int main(void) {
         cmocka_unit_test(bad_headers_are_refused),
         cmocka_unit_test(bad_statements_are_refused),
         cmocka_unit_test(limits_are_enforced),
+        cmocka_unit_test(the_library_and_its_gradients_read_back),
+        cmocka_unit_test(the_examples_in_the_manual_parse),
         cmocka_unit_test(damaged_text_reads_back_or_is_an_input_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
