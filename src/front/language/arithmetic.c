@@ -66,6 +66,8 @@ typedef struct {
 static Growth growth_of(const Expr *index) {
     if (expr_is_const(index)) return (Growth){fabs((double)index->value.integer), 0};
     if (index->op == OP_VAR || index->type != TYPE_INDEX) return (Growth){1, index->op == OP_VAR};
+    if (index->op == OP_CAST) return (Growth){INFINITY, 0};
+    if (index->op == OP_MOD) return growth_of(index->args[1]);
     Growth whole = {index->op == OP_MUL, 0};
     for (int at = index->op == OP_SELECT; at < index->count; at++) {
         const Growth part = growth_of(index->args[at]);
@@ -211,26 +213,29 @@ Value apply_power(Elaborator *el, const Ast *site, Value base, Value exponent) {
     return times < 0 ? apply_binary(el, site, OP_DIV, one, product) : product;
 }
 
-static bool is_moderate(const Expr *expr) {
-    if (expr_is_const(expr)) return fabs((double)expr->value.integer) <= (double)(INT64_C(1) << 40);
-    for (int at = 0; at < expr->count; at++)
-        if (!is_moderate(expr->args[at])) return false;
-    return true;
+/* Whether the operation, as index arithmetic, is far from overflow for any tensor that fits in memory. */
+static bool is_moderate(Op op, const Expr *a, const Expr *b) {
+    const double x = growth_of(a).factor, y = growth_of(b).factor;
+    if (op == OP_MUL) return x * y <= 0x1p32;
+    if (op == OP_ADD || op == OP_SUB || op == OP_NEG) return x + y <= 0x1p52;
+    return (!expr_is_const(a) || x <= 0x1p52) && (!expr_is_const(b) || y <= 0x1p52);
 }
 
 const Expr *as_index(Elaborator *el, const Expr *integer) {
     Context *ctx = el->ctx;
-    const Op op = integer->op;
-    const bool selects = op == OP_MIN || op == OP_MAX || op == OP_MOD || op == OP_FLOORDIV || op == OP_SELECT;
+    Op op = integer->op;
+    const bool narrows = op == OP_MIN || op == OP_MAX || op == OP_MOD || op == OP_FLOORDIV || op == OP_SELECT;
     const bool computes = op == OP_ADD || op == OP_SUB || op == OP_MUL || op == OP_NEG;
     const bool shifts =
-        (op == OP_SHL || op == OP_SHR) && (uint64_t)expr_integer_or(integer->args[1], -1) <= 31;
-    if (integer->type != TYPE_I64 || !(selects || ((computes || shifts) && !integer->loads)) ||
-        !is_moderate(integer))
-        return expr_cast(ctx, TYPE_INDEX, integer);
-    const Expr *args[3] = {integer->args[0], NULL, NULL};
-    for (int at = op == OP_SELECT; at < integer->count; at++) args[at] = as_index(el, integer->args[at]);
-    if (!shifts) return expr_op(ctx, op, args);
-    const Expr *scale = expr_index(ctx, INT64_C(1) << integer->args[1]->value.integer);
-    return expr_binary(ctx, op == OP_SHL ? OP_MUL : OP_FLOORDIV, args[0], scale);
+        (op == OP_SHL || op == OP_SHR) && (uint64_t)expr_integer_or(integer->args[1], -1) < 32;
+    const Expr *opaque = expr_cast(ctx, TYPE_INDEX, integer), *args[3] = {0};
+    if (integer->type != TYPE_I64 || !(narrows || ((computes || shifts) && !integer->loads))) return opaque;
+    const int first = op == OP_SELECT, last = integer->count - 1;
+    for (int at = 0; at <= last; at++)
+        args[at] = at < first ? integer->args[at] : as_index(el, integer->args[at]);
+    if (shifts) {
+        args[1] = expr_index(ctx, INT64_C(1) << integer->args[1]->value.integer);
+        op = op == OP_SHL ? OP_MUL : OP_FLOORDIV;
+    }
+    return is_moderate(op, args[first], args[last]) ? expr_op(ctx, op, args) : opaque;
 }

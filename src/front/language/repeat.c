@@ -82,8 +82,10 @@ static bool revise(Elaborator *el, Carried *carried) {
             dtype_computed(carried->type))
             reject_change(el, carried);
     } else if (given != carried->type) {
-        if (dtype_computed(given) != dtype_computed(carried->type)) reject_change(el, carried);
-        carried->type = TYPE_F32;
+        const DType wider = dtype_common(dtype_computed(given), dtype_computed(carried->type));
+        if (!carried->initial.weak && dtype_computed(given) != dtype_computed(carried->type))
+            reject_change(el, carried);
+        carried->type = wider;
     }
     return carried->type != guess.type || carried->weak != guess.weak || carried->uses != guess.uses;
 }

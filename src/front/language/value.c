@@ -178,6 +178,7 @@ static bool is_view(const Expr *expr) {
 
 /* A scalar function that is applied element by element becomes part of its caller's formula. */
 Value value_to_keep(Elaborator *el, const char *hint, Value value) {
+    if (value.expr->size > MAX_TREE_SIZE) return value_store(el, hint, value_settle(el, value));
     if (!value.shape.rank && !value.expr->loads) return value;
     value = value_settle(el, value);
     if (is_view(value.expr) || (!value.shape.rank && value.uses && el->frame->all_scalar)) return value;
