@@ -38,6 +38,12 @@ Stmt *stmt_store(Context *ctx, Pos pos, const Expr *place, Op reducer, const Exp
     return stmt;
 }
 
+Stmt *stmt_copy(Context *ctx, Pos pos, Tensor *to, Tensor *from, const Expr *slot) {
+    Stmt *stmt = NEW(ctx, Stmt);
+    *stmt = (Stmt){.kind = STMT_COPY, .pos = pos, .copy = {to, from, slot}};
+    return stmt;
+}
+
 Block block_of(Context *ctx, Stmt *stmt) {
     Block block = {0};
     PUSH(ctx, block, stmt);
@@ -92,19 +98,14 @@ void block_rewrite(Block block, Rewrite *rewrite) {
     block_visit(block, rewrite_stmt, rewrite);
 }
 
-Block block_clone(Context *ctx, Block block) {
-    Block copies = {0};
-    EACH (each, block) {
-        const Stmt *stmt = *each;
-        Stmt *copy = NEW(ctx, Stmt);
-        *copy = *stmt;
-        copy->body = block_clone(ctx, stmt->body);
-        if (stmt->kind == STMT_IF) copy->branch.otherwise = block_clone(ctx, stmt->branch.otherwise);
-        if (stmt->kind == STMT_MAP)
-            copy->map.axes = stmt_map(ctx, stmt->pos, stmt->map.axes, copy->body)->map.axes;
-        PUSH(ctx, copies, copy);
+void block_replace(Function *fn, Block *block, StmtReplacer *replace) {
+    Block out = {0};
+    EACH (stmt, *block) {
+        block_replace(fn, &(*stmt)->body, replace);
+        if ((*stmt)->kind == STMT_IF) block_replace(fn, &(*stmt)->branch.otherwise, replace);
+        replace(fn, *stmt, &out);
     }
-    return copies;
+    *block = out;
 }
 
 typedef struct {

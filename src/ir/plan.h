@@ -108,6 +108,7 @@ Stmt *stmt_loop(Context *ctx, Pos pos, const Expr *var, const Expr *begin, const
                 Block body);
 Stmt *stmt_assign(Context *ctx, StmtKind kind, Pos pos, const Expr *var, const Expr *value);
 Stmt *stmt_store(Context *ctx, Pos pos, const Expr *place, Op reducer, const Expr *value);
+Stmt *stmt_copy(Context *ctx, Pos pos, Tensor *to, Tensor *from, const Expr *slot);
 
 Block block_of(Context *ctx, Stmt *stmt);
 void block_append(Context *ctx, Block *block, Block more);
@@ -122,7 +123,10 @@ void stmt_visit_exprs(Stmt *stmt, void (*visit)(const Expr **expr, void *data), 
 /* Rewrites every expression in the block, in place. */
 void block_rewrite(Block block, Rewrite *rewrite);
 
-Block block_clone(Context *ctx, Block block);
+/* Rebuilds the block and those inside it, innermost first: `replace` appends what takes each statement's
+ * place, which may be the statement itself. */
+typedef void StmtReplacer(Function *fn, Stmt *stmt, Block *out);
+void block_replace(Function *fn, Block *block, StmtReplacer *replace);
 
 /* Appends the tensors that the block mentions and the list lacks, in order of appearance. */
 void block_tensors(Context *ctx, Block block, Tensors *found);

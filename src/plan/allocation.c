@@ -1,0 +1,119 @@
+/* Lifetimes and slots of temporaries, and analyse-allocation, the pass that asks for them. */
+#include "plan/allocation.h"
+
+#include "plan/passes.h"
+
+enum { LINE_BYTES = 64, PAGE_BYTES = 4096, MAX_SLOTS_COMPARED = 256 };
+
+typedef struct {
+    const Expr *bytes, *offset;
+    const Placement *holder;
+} Slot;
+typedef VEC(Slot) Slots;
+
+const Expr *tensor_bytes(Context *ctx, const Tensor *tensor) {
+    const Expr *bytes = expr_times(ctx, tensor_elements(ctx, tensor), dtype_bytes(tensor->type));
+    return expr_times(ctx, expr_ceil_div(ctx, bytes, expr_index(ctx, LINE_BYTES)), LINE_BYTES);
+}
+
+static void find_lifetimes(Context *ctx, Pool *pool, Block block) {
+    Table numbers = {0};
+    for (int at = 0; at < block.count; at++) {
+        Tensors tensors = {0};
+        block_tensors(ctx, block_of(ctx, block.at[at]), &tensors);
+        EACH (tensor, tensors) {
+            if ((*tensor)->role != ROLE_TEMPORARY || ((*tensor)->scope == SCOPE_GLOBAL) != !pool->owner) continue;
+            int *number = RECORD(ctx, &numbers, *tensor, int);
+            if (!*number) {
+                PUSH(ctx, pool->placements, (Placement){.tensor = *tensor, .first = at});
+                *number = pool->placements.count;
+            }
+            pool->placements.at[*number - 1].last = at;
+        }
+    }
+}
+
+/* The free slot that is closest in size. Sizes that are not constant must be equal. */
+static int best_free_slot(Slots slots, const Expr *bytes, int time) {
+    int best = -1;
+    int64_t least = INT64_MAX;
+    for (int at = slots.count - 1; at >= 0 && slots.count - at <= MAX_SLOTS_COMPARED; at--) {
+        const Slot slot = slots.at[at];
+        if (slot.holder->last >= time || (slot.bytes != bytes && !(expr_is_const(slot.bytes) && expr_is_const(bytes)))) continue;
+        const int64_t gap = slot.bytes == bytes ? 0 : slot.bytes->value.integer - bytes->value.integer;
+        if ((gap < 0 ? -gap : gap) < least) best = at, least = gap < 0 ? -gap : gap;
+    }
+    return best;
+}
+
+static void assign_slots(Context *ctx, Pool *pool) {
+    Slots slots = {0};
+    int *slot_of = NEW_ARRAY(ctx, int, pool->placements.count);
+    for (int at = 0; at < pool->placements.count; at++) {
+        Placement *placement = &pool->placements.at[at];
+        const Expr *bytes = tensor_bytes(ctx, placement->tensor);
+        slot_of[at] = best_free_slot(slots, bytes, placement->first);
+        if (slot_of[at] < 0) {
+            slot_of[at] = slots.count;
+            PUSH(ctx, slots, (Slot){.bytes = bytes, .holder = placement});
+            continue;
+        }
+        Slot *slot = &slots.at[slot_of[at]];
+        placement->follows = slot->holder->tensor;
+        *slot = (Slot){.bytes = expr_binary(ctx, OP_MAX, slot->bytes, bytes), .holder = placement};
+    }
+    pool->bytes = expr_index(ctx, 0);
+    EACH (slot, slots) {
+        slot->offset = pool->bytes;
+        /* Buffers a whole number of pages apart would make their loads wait for each other's stores. */
+        const bool whole_pages = expr_integer_or(slot->bytes, 1) % PAGE_BYTES == 0;
+        pool->bytes = expr_plus(ctx, expr_add(ctx, pool->bytes, slot->bytes), whole_pages ? LINE_BYTES : 0);
+    }
+    for (int at = 0; at < pool->placements.count; at++) pool->placements.at[at].offset = slots.at[slot_of[at]].offset;
+}
+
+static bool has_private_buffers(Context *ctx, Block block) {
+    Tensors tensors = {0};
+    block_tensors(ctx, block, &tensors);
+    EACH (tensor, tensors)
+        if ((*tensor)->scope != SCOPE_GLOBAL) return true;
+    return false;
+}
+
+/* Shared and local buffers hold nothing from one tile to the next, so their lifetimes lie within one. */
+static Block one_tile(Context *ctx, const Stmt *parts) {
+    const Block body = parts->body;
+    if (!body.count || LAST(body)->kind != STMT_LOOP || has_private_buffers(ctx, (Block){body.at, body.count - 1, 0})) return body;
+    return LAST(body)->body;
+}
+
+typedef struct {
+    Context *ctx;
+    Allocation *allocation;
+} Pooling;
+
+static void add_pool(const Pooling *pooling, Stmt *owner, Block block) {
+    Pool pool = {.owner = owner};
+    find_lifetimes(pooling->ctx, &pool, block);
+    assign_slots(pooling->ctx, &pool);
+    PUSH(pooling->ctx, pooling->allocation->pools, pool);
+}
+
+static void add_private_pool(Stmt *stmt, void *data) {
+    const Pooling *pooling = data;
+    if (stmt->kind == STMT_MAP && stmt->map.level == MAP_CORES) add_pool(pooling, stmt, one_tile(pooling->ctx, stmt));
+}
+
+static const void *compute_allocation(const Function *fn) {
+    Pooling pooling = {fn->module->ctx, NEW(fn->module->ctx, Allocation)};
+    add_pool(&pooling, NULL, fn->body);
+    block_visit(fn->body, add_private_pool, &pooling);
+    return pooling.allocation;
+}
+
+const Analysis analysis_allocation = {.name = "allocation", .compute = compute_allocation};
+
+const Pass pass_analyse_allocation = {.name = "analyse-allocation",
+                                      .summary = "find the temporaries' lifetimes, and let them share memory",
+                                      .level = LEVEL_PLAN,
+                                      .needs = ANALYSIS_BIT(ANALYSIS_ALLOCATION)};

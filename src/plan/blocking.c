@@ -1,0 +1,203 @@
+/* Choosing a nest's vector axis, panels and loop order. */
+#include "plan/blocking.h"
+
+#include "base/text.h"
+
+enum {
+    /* A panel of each row of a contraction's operands is about as long as one way of the nearest cache. */
+    PANEL_BYTES = 4096,
+    STRIDED_PANEL = 128,  /* rows of a strided operand that are in flight together */
+    MAX_CHAIN = 2048,     /* additions into one accumulator; longer sums go panel by panel, for accuracy */
+    MIN_PANEL = 16,
+};
+
+static int widest_element(const Expr *expr) {
+    int bytes = expr->type == TYPE_INDEX ? 0 : dtype_bytes(expr->type);
+    for (int at = 0; at < expr->count && expr->op != OP_LOAD; at++) {
+        const int operand = widest_element(expr->args[at]);
+        if (operand > bytes) bytes = operand;
+    }
+    return bytes;
+}
+
+static int element_bytes(const Stmt *nest) {
+    int bytes = dtype_bytes(TYPE_F32);
+    EACH (store, nest->body)
+        if (widest_element((*store)->store.value) > bytes) bytes = widest_element((*store)->store.value);
+    return bytes;
+}
+
+/* Each store must reduce all the reduced axes or none, so that one loop order suits them all. */
+static bool can_vectorise(const Stmt *nest, const Blocking *blocking, const Expr *var) {
+    EACH (store, nest->body) {
+        int reduced = 0, kept = 0;
+        EACH (plan, blocking->axes)
+            if (plan->reduces) *(store_reduces(*store, plan->axis.var) ? &reduced : &kept) += 1;
+        if (reduced && kept) return false;
+        if ((*store)->store.reducer == OP_NONE && !expr_contains((*store)->store.place, var)) return false;
+    }
+    return true;
+}
+
+static void choose_vector_axis(const Module *module, Stmt *nest, Blocking *blocking) {
+    const int lanes = module->machine->vector_bytes / element_bytes(nest);
+    blocking->lanes = 1;
+    if (lanes < 2 || !blocking->axes.count) return;
+    double least = 0.9 * nest_work(module->ctx, nest) / axes_estimate(nest->map.axes);
+    EACH (plan, blocking->axes) {
+        const double cost = vector_cost(module->ctx, nest, plan->axis, lanes);
+        if (cost > least || !can_vectorise(nest, blocking, plan->axis.var)) continue;
+        least = cost;
+        blocking->vector = plan;
+        blocking->lanes = lanes;
+    }
+}
+
+static bool is_bf16_run(Context *ctx, const Expr *operand, const Expr *var) {
+    return operand->op == OP_CAST && operand->args[0]->op == OP_LOAD && operand->args[0]->type == TYPE_BF16 &&
+           place_stride(ctx, operand->args[0], var) == STRIDE_UNIT;
+}
+
+static bool is_bf16_dot(const Module *module, const Stmt *nest, const Expr *var) {
+    const Stmt *store = nest->body.at[0];
+    const Expr *value = store->store.value;
+    return module->machine->has_bf16_dot && nest->body.count == 1 && store->store.reducer == OP_ADD &&
+           store_reduces(store, var) && value->op == OP_MUL && value->type == TYPE_F32 &&
+           is_bf16_run(module->ctx, value->args[0], var) && is_bf16_run(module->ctx, value->args[1], var);
+}
+
+static bool has_room_for_last_vector(const Expr *place, Axis axis, int lanes) {
+    const Tensor *tensor = place->tensor;
+    const int64_t limit = extent_limit(axis.extent);
+    if (tensor->scope == SCOPE_GLOBAL || place->count != tensor->rank || limit == UNLIMITED) return false;
+    for (int at = 0; at < place->count - 1; at++)
+        if (expr_contains(place->args[at], axis.var)) return false;
+    return place->args[place->count - 1] == axis.var && axis.extent->op == OP_MIN &&
+           expr_integer_or(tensor->shape[tensor->rank - 1], 0) >= (limit + lanes - 1) / lanes * lanes;
+}
+
+/* Only across a tile's rows: past the last of those a buffer holds nothing that is needed. */
+static bool is_padded(Accesses accesses, const Blocking *blocking) {
+    const Axis axis = blocking->vector->axis;
+    EACH (access, accesses)
+        if (expr_contains(access->place, axis.var) && !has_room_for_last_vector(access->place, axis, blocking->lanes))
+            return false;
+    return !blocking->vector->reduces;
+}
+
+static bool is_reused_across(Accesses accesses, const Blocking *blocking, const AxisPlan *plan) {
+    EACH (access, accesses)
+        if (blocking->vector && expr_contains(access->place, blocking->vector->axis.var) &&
+            !expr_contains(access->place, plan->axis.var))
+            return true;
+    return false;
+}
+
+/* A length near the wanted one that leaves no ragged last panel, if there is one; 0 if one will do. */
+static int64_t panel_length(const Expr *extent, int64_t wanted, int granule) {
+    const int64_t limit = extent_limit(extent);
+    if (limit <= wanted + wanted / 2) return 0;
+    for (int64_t length = wanted + wanted / 2; expr_is_const(extent) && length >= wanted / 2; length--)
+        if (length % granule == 0 && limit % length == 0) return length;
+    return wanted;
+}
+
+static bool is_contraction(const Blocking *blocking) {
+    bool reduces = false, reuses = false;
+    EACH (plan, blocking->axes) {
+        reduces |= plan->reduces;
+        reuses |= plan->reuses && !plan->reduces;
+    }
+    return reduces && reuses;
+}
+
+typedef VEC(AxisPlan *) AxisPlans;
+
+static void add_loops(Context *ctx, Blocking *blocking, AxisPlans plans) {
+    EACH (plan, plans) PUSH(ctx, blocking->loops, (LoopPlan){*plan, false});
+}
+
+/* The reduced axes, with the vectors' last. As many as fit stay inside; the count of the rest is given. */
+static int split_reduction(Blocking *blocking, AxisPlans reduced, int bytes) {
+    const bool along_vectors = !blocking->vector || blocking->vector->reduces;
+    int64_t room = !along_vectors           ? STRIDED_PANEL
+                   : is_contraction(blocking) ? PANEL_BYTES / bytes
+                                              : (int64_t)MAX_CHAIN * blocking->lanes;
+    int outside = reduced.count;
+    for (; outside > 0 && room > 0; outside--) {
+        AxisPlan *plan = reduced.at[outside - 1];
+        plan->panel = panel_length(plan->axis.extent, room, plan == blocking->vector ? 4 * blocking->lanes : 1);
+        if (plan->panel && room < MIN_PANEL) {
+            plan->panel = 0;
+            break;
+        }
+        room = plan->panel ? 0 : room / (int64_t)extent_estimate(plan->axis.extent);
+    }
+    return outside;
+}
+
+static void order_loops(Context *ctx, Blocking *blocking, int bytes) {
+    AxisPlans plain = {0}, reusing = {0}, reduced = {0};
+    AxisPlan *vector = blocking->vector;
+    EACH (plan, blocking->axes) {
+        AxisPlans *kind = plan->reduces ? &reduced : plan->reuses ? &reusing : &plain;
+        if (plan != vector) PUSH(ctx, *kind, plan);
+    }
+    if (vector && vector->reduces) {
+        PUSH(ctx, reduced, vector);
+    } else if (vector && vector->axis.extent->op == OP_MIN && extent_limit(vector->axis.extent) <= 4 * blocking->lanes) {
+        PUSH(ctx, blocking->loops, (LoopPlan){vector, false}); /* too short a loop to be the innermost */
+    } else if (vector) {
+        if (is_contraction(blocking)) vector->panel = panel_length(vector->axis.extent, PANEL_BYTES / bytes, 4 * blocking->lanes);
+        PUSH(ctx, reusing, vector);
+    }
+    const int outside = split_reduction(blocking, reduced, bytes);
+    add_loops(ctx, blocking, plain);
+    if (is_contraction(blocking)) add_loops(ctx, blocking, (AxisPlans){reduced.at, outside, 0});
+    EACH (plan, blocking->axes)
+        if (plan->panel && !plan->reduces) PUSH(ctx, blocking->loops, (LoopPlan){plan, true});
+    if (!is_contraction(blocking)) add_loops(ctx, blocking, (AxisPlans){reduced.at, outside, 0});
+    EACH (plan, reduced)
+        if ((*plan)->panel) PUSH(ctx, blocking->loops, (LoopPlan){*plan, true});
+    add_loops(ctx, blocking, reusing);
+    blocking->accumulate_from = blocking->loops.count;
+    if (outside < reduced.count) add_loops(ctx, blocking, (AxisPlans){reduced.at + outside, reduced.count - outside, 0});
+}
+
+bool store_in_registers(const Blocking *blocking, const Stmt *store) {
+    for (int at = blocking->accumulate_from; at < blocking->loops.count; at++)
+        if (!store_reduces(store, blocking->loops.at[at].plan->axis.var)) return false;
+    return blocking->accumulate_from < blocking->loops.count;
+}
+
+Blocking choose_blocking(const Module *module, Stmt *nest) {
+    Context *ctx = module->ctx;
+    Blocking blocking = {0};
+    EACH (axis, nest->map.axes) {
+        PUSH(ctx, blocking.axes, (AxisPlan){.axis = *axis, .unroll = 1});
+        EACH (store, nest->body) LAST(blocking.axes).reduces |= store_reduces(*store, axis->var);
+    }
+    choose_vector_axis(module, nest, &blocking);
+    const Accesses accesses = all_accesses(ctx, nest);
+    EACH (plan, blocking.axes) plan->reuses = is_reused_across(accesses, &blocking, plan);
+    if (blocking.vector) {
+        blocking.padded = is_padded(accesses, &blocking);
+        blocking.pairs = is_bf16_dot(module, nest, blocking.vector->axis.var);
+        if (blocking.pairs) blocking.lanes *= 2;
+    }
+    order_loops(ctx, &blocking, blocking.pairs ? dtype_bytes(TYPE_BF16) : element_bytes(nest));
+    if (blocking.vector) choose_register_block(module, nest, &blocking);
+    return blocking;
+}
+
+const char *blocking_text(Context *ctx, const Blocking *blocking) {
+    Text text = {.ctx = ctx};
+    if (!blocking->vector) return "scalar code";
+    text_printf(&text, "vectors of %d along %s%s", blocking->lanes, blocking->vector->axis.var->name,
+                blocking->pairs ? ", in bf16 dot products" : "");
+    EACH (plan, blocking->axes) {
+        if (plan->unroll > 1) text_printf(&text, "; %s unrolled by %d", plan->axis.var->name, plan->unroll);
+        if (plan->panel) text_printf(&text, "; %s in panels of %lld", plan->axis.var->name, (long long)plan->panel);
+    }
+    return text_string(&text);
+}

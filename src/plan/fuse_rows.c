@@ -1,0 +1,110 @@
+/* fuse-rows: gathers nests into kernels that run a tile of rows through all of them while it is in cache.
+ * A kernel takes every ready nest that can share its rows, until none is left that can. */
+#include "base/text.h"
+#include "plan/order.h"
+#include "plan/passes.h"
+#include "plan/rows.h"
+
+typedef struct {
+    Function *fn;
+    const Uses *uses;
+    int kernels;
+} Fusion;
+
+static void fuse_block(Fusion *fusion, Block *block, bool partials);
+
+static double item_size(Context *ctx, const Item *item) {
+    double size = 0;
+    const Block nests = nests_in(ctx, item->stmt);
+    EACH (nest, nests) size += axes_estimate((*nest)->map.axes);
+    return size;
+}
+
+/* Small work with rows of its own goes before large work, which may be waiting for it: taken later, it
+ * would cut the large kernel in two. Only the first few ready items are compared, to bound the time. */
+static int choose_founder(Context *ctx, const Order *order, bool partials) {
+    enum { CANDIDATES = 32 };
+    bool settled[CANDIDATES] = {false};
+    const int count = order->ready.count < CANDIDATES ? order->ready.count : CANDIDATES;
+    for (int founder = 0;;) {
+        int largest = -1;
+        double most = 0;
+        for (int at = 0; at < count; at++) {
+            const double size = settled[at] ? -1 : item_size(ctx, order->ready.at[at]);
+            if (size > most) largest = at, most = size;
+        }
+        if (largest < 0) return founder;
+        founder = largest;
+        settled[founder] = true;
+        RowGroup group = row_group_for(ctx, order->ready.at[founder]->stmt, partials);
+        for (int at = 0; at < count; at++)
+            settled[at] = settled[at] || !row_group_admit(ctx, &group, order->ready.at[at]->stmt, partials, false);
+    }
+}
+
+static void explain_refusal(Fusion *fusion, const RowGroup *group, Item *item, const char *kernel, const char *reason) {
+    Context *ctx = fusion->fn->module->ctx;
+    const Accesses accesses = all_accesses(ctx, item->stmt);
+    EACH (access, accesses) {
+        const Alignment *known = footprint_get(&group->footprint, access->tensor);
+        if (!known || !known->written) continue;
+        remark(fusion->fn, TOPIC_NOT_FUSED, kernel, nest_result(LAST(nests_in(ctx, item->stmt))), "%s", reason);
+        return;
+    }
+}
+
+static void build_kernel(Fusion *fusion, RowGroup *group, Order *order, bool partials, Block *out) {
+    enum { MAX_REFUSALS = 64 };
+    Context *ctx = fusion->fn->module->ctx;
+    const char *name = function_fresh_name(fusion->fn, format(ctx, "%s_%d", fusion->fn->name, ++fusion->kernels));
+    for (int at = 0; at < order->ready.count && at < MAX_REFUSALS;) {
+        Item *item = order->ready.at[at];
+        if (!item->movable) break;
+        const char *reason = row_group_admit(ctx, group, item->stmt, partials, true);
+        if (reason)
+            explain_refusal(fusion, group, order->ready.at[at++], name, reason);
+        else
+            order_take(order, at);
+    }
+    Block merges = {0};
+    PUSH(ctx, *out, row_group_kernel(fusion->fn, group, name, fusion->uses, &merges));
+    fuse_block(fusion, &merges, false);
+    block_append(ctx, out, merges);
+}
+
+static void fuse_inside(Fusion *fusion, Stmt *stmt, bool partials) {
+    if (stmt->kind == STMT_LOOP || stmt->kind == STMT_WHILE || stmt->kind == STMT_IF) fuse_block(fusion, &stmt->body, partials);
+    if (stmt->kind == STMT_IF) fuse_block(fusion, &stmt->branch.otherwise, partials);
+}
+
+static void fuse_block(Fusion *fusion, Block *block, bool partials) {
+    Context *ctx = fusion->fn->module->ctx;
+    Order order = order_of(ctx, *block);
+    *block = (Block){0};
+    while (order.ready.count) {
+        const bool movable = order.ready.at[0]->movable; /* one that is not is ready alone */
+        Stmt *stmt = order_take(&order, movable ? choose_founder(ctx, &order, partials) : 0);
+        RowGroup group = movable ? row_group_for(ctx, stmt, partials) : (RowGroup){0};
+        const char *reason = movable ? row_group_admit(ctx, &group, stmt, partials, true) : NULL;
+        if (movable && !reason) {
+            build_kernel(fusion, &group, &order, partials, block);
+            continue;
+        }
+        if (reason)
+            remark(fusion->fn, TOPIC_NOT_FUSED, NULL, nest_result(LAST(nests_in(ctx, stmt))),
+                   "its loop runs outside the kernels: %s", reason);
+        fuse_inside(fusion, stmt, partials);
+        PUSH(ctx, *block, stmt);
+    }
+}
+
+static void fuse_rows(Function *fn) {
+    fuse_block(&(Fusion){.fn = fn, .uses = analysis_result(fn, ANALYSIS_USES)}, &fn->body, true);
+}
+
+const Pass pass_fuse_rows = {.name = "fuse-rows",
+                             .summary = "gather maps into kernels that work on tiles of rows, in parallel",
+                             .level = LEVEL_PLAN,
+                             .needs = ANALYSIS_BIT(ANALYSIS_USES),
+                             .spoils = ALL_ANALYSES,
+                             .on_function = fuse_rows};

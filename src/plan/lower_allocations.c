@@ -1,0 +1,67 @@
+/* lower-allocations: writes each temporary's place in the workspace into the plan. The workspace holds the
+ * global pool, and after it the copies of the pool of whichever kernel is running. */
+#include "base/text.h"
+#include "ir/ir_text.h"
+#include "plan/allocation.h"
+#include "plan/passes.h"
+
+static void explain_placement(const Function *fn, const Placement *placement) {
+    static const char *const scopes[] = {[SCOPE_GLOBAL] = "global",
+                                         [SCOPE_SHARED] = "shared by the stages of a tile",
+                                         [SCOPE_LOCAL] = "local to one row"};
+    Context *ctx = fn->module->ctx;
+    const Tensor *tensor = placement->tensor;
+    remark(fn, TOPIC_BUFFER, NULL, tensor, "%s, as %s%s", scopes[tensor->scope], tensor_type_text(ctx, tensor),
+           placement->follows ? format(ctx, ", in the memory of '%s'", placement->follows->name) : "");
+}
+
+static void allocate_pool(Function *fn, const Pool *pool, const Expr *start, Block *block) {
+    Context *ctx = fn->module->ctx;
+    Block out = {0};
+    EACH (placement, pool->placements) {
+        PUSH(ctx, out, stmt_new(ctx, STMT_ALLOCATE, placement->tensor->pos));
+        LAST(out)->allocate.tensor = placement->tensor;
+        LAST(out)->allocate.offset = expr_add(ctx, start, placement->offset);
+        explain_placement(fn, placement);
+    }
+    block_append(ctx, &out, *block);
+    *block = out;
+}
+
+static const Expr *in_terms_of_sizes(const Function *fn, const Stmt *owner, const Expr *count) {
+    Exprs vars = {0};
+    expr_collect(fn->module->ctx, count, OP_VAR, &vars);
+    EACH (var, vars)
+        if (count->loads || (*var != module_threads(fn->module) && exprs_find(fn->module->sizes, *var) < 0))
+            fail(fn->module->ctx, STATUS_INPUT, owner->pos,
+                 "a map over the cores that has buffers of its own needs extents made of sizes alone");
+    return count;
+}
+
+static void lower_allocations(Function *fn) {
+    Context *ctx = fn->module->ctx;
+    if (fn->workspace) return;
+    const Allocation *allocation = analysis_result(fn, ANALYSIS_ALLOCATION);
+    const Pool *global = &allocation->pools.at[0];
+    const Expr *most_private = expr_index(ctx, 0);
+    allocate_pool(fn, global, expr_index(ctx, 0), &fn->body);
+    EACH (pool, allocation->pools) {
+        if (!pool->owner || !pool->placements.count) continue;
+        const Expr *number = expr_index(ctx, 0), *count = expr_index(ctx, 1);
+        EACH (axis, pool->owner->map.axes) {
+            number = expr_add(ctx, expr_mul(ctx, number, axis->extent), axis->var);
+            count = expr_mul(ctx, count, axis->extent);
+        }
+        allocate_pool(fn, pool, expr_add(ctx, global->bytes, expr_mul(ctx, number, pool->bytes)), &pool->owner->body);
+        const Expr *bytes = expr_mul(ctx, in_terms_of_sizes(fn, pool->owner, count), pool->bytes);
+        if (!expr_contains(most_private, bytes) || expr_is_const(bytes)) most_private = expr_binary(ctx, OP_MAX, most_private, bytes);
+    }
+    fn->workspace = expr_add(ctx, global->bytes, most_private);
+}
+
+const Pass pass_lower_allocations = {.name = "lower-allocations",
+                                     .summary = "give each temporary its offset in the workspace",
+                                     .level = LEVEL_PLAN,
+                                     .needs = ANALYSIS_BIT(ANALYSIS_ALLOCATION),
+                                     .spoils = ANALYSIS_BIT(ANALYSIS_METADATA),
+                                     .on_function = lower_allocations};

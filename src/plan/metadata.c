@@ -1,0 +1,73 @@
+/* The `metadata` analysis, and collect-metadata, the pass that asks for it. */
+#include "plan/metadata.h"
+
+#include "plan/passes.h"
+
+typedef struct {
+    Context *ctx;
+    Table seen;
+    Exprs symbols;
+} SymbolSearch;
+
+static void find_in_expr(const Expr **expr, void *data) {
+    SymbolSearch *search = data;
+    if (!table_add(search->ctx, &search->seen, *expr)) return;
+    if ((*expr)->op == OP_VAR) PUSH(search->ctx, search->symbols, *expr);
+    for (int at = 0; at < (*expr)->count; at++) find_in_expr(&(const Expr *){(*expr)->args[at]}, search);
+}
+
+static void find_in_stmt(Stmt *stmt, void *data) {
+    SymbolSearch *search = data;
+    stmt_visit_exprs(stmt, find_in_expr, search);
+    if (stmt->kind == STMT_LET) table_add(search->ctx, &search->seen, stmt->assign.var);
+    if (stmt->kind == STMT_LOOP) table_add(search->ctx, &search->seen, stmt->loop.var);
+    if (stmt->kind != STMT_MAP) return;
+    EACH (axis, stmt->map.axes) table_add(search->ctx, &search->seen, axis->var);
+}
+
+Exprs free_symbols(Context *ctx, Block block) {
+    SymbolSearch search = {.ctx = ctx};
+    block_visit(block, find_in_stmt, &search);
+    return search.symbols;
+}
+
+static void add_size(const Expr **expr, void *info) {
+    ((KernelInfo *)info)->size += (*expr)->size;
+}
+
+static void measure(Stmt *stmt, void *info) {
+    stmt_visit_exprs(stmt, add_size, info);
+    ((KernelInfo *)info)->allocates |= stmt->kind == STMT_ALLOCATE;
+}
+
+typedef struct {
+    Context *ctx;
+    Metadata *metadata;
+} Collection;
+
+static void collect(Stmt *stmt, void *data) {
+    const Collection *collection = data;
+    Context *ctx = collection->ctx;
+    if (stmt->kind == STMT_CHECK) PUSH(ctx, collection->metadata->checks, stmt);
+    if (stmt->kind != STMT_KERNEL) return;
+    KernelInfo info = {.kernel = stmt, .uses = uses_in(ctx, stmt->body), .symbols = free_symbols(ctx, stmt->body)};
+    Tensors tensors = {0};
+    block_tensors(ctx, stmt->body, &tensors);
+    EACH (tensor, tensors)
+        if ((*tensor)->scope == SCOPE_GLOBAL) PUSH(ctx, info.buffers, *tensor);
+    block_visit(stmt->body, measure, &info);
+    PUSH(ctx, collection->metadata->kernels, info);
+}
+
+static const void *compute_metadata(const Function *fn) {
+    Collection collection = {fn->module->ctx, NEW(fn->module->ctx, Metadata)};
+    block_visit(fn->body, collect, &collection);
+    return collection.metadata;
+}
+
+const Analysis analysis_metadata = {.name = "metadata", .compute = compute_metadata};
+
+const Pass pass_collect_metadata = {.name = "collect-metadata",
+                                    .summary = "find each kernel's buffers and free symbols",
+                                    .level = LEVEL_PLAN,
+                                    .needs = ANALYSIS_BIT(ANALYSIS_METADATA)};

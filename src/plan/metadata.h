@@ -1,0 +1,24 @@
+/* The `metadata` analysis: what each kernel needs from around it, and the function's checks. */
+#ifndef PLAIT_PLAN_METADATA_H
+#define PLAIT_PLAN_METADATA_H
+
+#include "plan/access.h"
+
+typedef struct {
+    Stmt *kernel;
+    Tensors buffers; /* the global ones, in order of appearance */
+    const Uses *uses;
+    Exprs symbols; /* sizes and variables from outside */
+    bool allocates;
+    int64_t size; /* nodes in its expressions: a measure of the time to compile it */
+} KernelInfo;
+
+typedef struct {
+    VEC(KernelInfo) kernels; /* in the order of block_visit() */
+    Block checks;            /* likewise */
+} Metadata;
+
+/* The variables that the block uses and does not declare, in order of appearance. */
+Exprs free_symbols(Context *ctx, Block block);
+
+#endif

@@ -1,0 +1,58 @@
+/* A nest is a map that holds only stores. It is the form that fusion and vectorisation work on; other maps
+ * stay as they are and become plain loops. */
+#ifndef PLAIT_PLAN_NEST_H
+#define PLAIT_PLAN_NEST_H
+
+#include "plan/access.h"
+
+bool is_nest(const Stmt *stmt);
+
+/* A nest, or a loop with bounds that load nothing around statements of this kind. */
+bool is_made_of_nests(const Stmt *stmt);
+Block nests_in(Context *ctx, Stmt *stmt);
+
+Stmt *nest_of(Context *ctx, Pos pos, Axes axes, const Expr *place, Op reducer, const Expr *value);
+Tensor *nest_result(const Stmt *nest); /* the tensor of its last store */
+
+/* The nest that gives a store's elements the identity of its reducer. */
+Stmt *nest_resetting(Context *ctx, const Stmt *store, Axes axes);
+
+/* Whether the store combines the iterations of that axis. */
+bool store_reduces(const Stmt *store, const Expr *var);
+
+/* reducer(total, value), as one multiply-add where the machine has them. */
+const Expr *accumulated(const Module *module, Op reducer, const Expr *total, const Expr *value);
+
+/* The most that an extent can be, or UNLIMITED. Estimates take such an extent to be large. */
+#define UNLIMITED INT64_MAX
+int64_t extent_limit(const Expr *extent);
+double extent_estimate(const Expr *extent);
+double axes_estimate(Axes axes);
+double tensor_estimate(const Tensor *tensor);
+
+/* Long axes are worth vectors of their own. Short ones are unrolled, with vectors across the rows. */
+bool extent_is_long(const Expr *extent);
+
+/* An estimate of the simple instructions in all iterations, on scalars. */
+double nest_work(Context *ctx, Stmt *nest);
+
+/* An estimate of the instructions for one element if vectors of that many lanes run along the axis. */
+double vector_cost(Context *ctx, Stmt *nest, Axis axis, int lanes);
+
+/* The long axis that suits vectors best, or -1. */
+int long_vector_axis(Context *ctx, Stmt *nest);
+
+/* What a nest in a tile does with the tile's rows, which are its first axis. */
+typedef enum {
+    ROWS_ONE_VALUE, /* it has no other axis */
+    ROWS_AS_LANES,  /* its vectors run across the rows */
+    ROWS_APART,     /* its vectors run along each row */
+    ROWS_SHARING    /* a contraction, whose rows share an operand or a result */
+} RowUse;
+RowUse nest_row_use(Context *ctx, Stmt *nest);
+
+/* Calls `visit` for the loop over tiles of each kernel that has one. */
+typedef void TileVisitor(Function *fn, const Stmt *kernel, Stmt *tile_loop);
+void visit_tile_loops(Function *fn, TileVisitor *visit);
+
+#endif

@@ -1,0 +1,50 @@
+/* Dependences between statements, by the tensors that they touch. */
+#include "plan/order.h"
+
+#include <string.h>
+
+typedef struct {
+    Item *writer;
+    VEC(Item *) readers; /* since that write */
+} History;
+
+static void must_follow(Context *ctx, Item *item, Item *earlier) {
+    if (!earlier || earlier == item || (earlier->successors.count && LAST(earlier->successors) == item)) return;
+    PUSH(ctx, earlier->successors, item);
+    item->waiting++;
+}
+
+static void touch(Context *ctx, History *history, Item *item, bool writes) {
+    must_follow(ctx, item, history->writer);
+    if (!writes) {
+        PUSH(ctx, history->readers, item);
+        return;
+    }
+    EACH (reader, history->readers) must_follow(ctx, item, *reader);
+    history->readers.count = 0;
+    history->writer = item;
+}
+
+Order order_of(Context *ctx, Block block) {
+    Order order = {.ctx = ctx};
+    Table histories = {0};
+    History everything = {0};
+    EACH (stmt, block) {
+        Item *item = NEW(ctx, Item);
+        *item = (Item){.stmt = *stmt, .movable = is_made_of_nests(*stmt)};
+        touch(ctx, &everything, item, !item->movable);
+        const Accesses accesses = item->movable ? all_accesses(ctx, *stmt) : (Accesses){0};
+        EACH (access, accesses) touch(ctx, RECORD(ctx, &histories, access->tensor, History), item, access->writes);
+        if (!item->waiting) PUSH(ctx, order.ready, item);
+    }
+    return order;
+}
+
+Stmt *order_take(Order *order, int at) {
+    Item *item = order->ready.at[at];
+    order->ready.count--;
+    memmove(order->ready.at + at, order->ready.at + at + 1, (size_t)(order->ready.count - at) * sizeof(Item *));
+    EACH (successor, item->successors)
+        if (--(*successor)->waiting == 0) PUSH(order->ctx, order->ready, *successor);
+    return item->stmt;
+}

@@ -1,0 +1,32 @@
+/* The passes and analyses on plans. driver/pipeline.c has their order. */
+#ifndef PLAIT_PLAN_PASSES_H
+#define PLAIT_PLAN_PASSES_H
+
+#include "ir/pass.h"
+
+extern const Analysis analysis_uses, analysis_metadata, analysis_allocation;
+
+extern const Pass pass_validate;
+extern const Pass pass_infer_types;
+extern const Pass pass_expand_library;
+extern const Pass pass_copy_to_map;
+
+extern const Pass pass_form_fma;
+extern const Pass pass_unroll_short;
+extern const Pass pass_inline;
+extern const Pass pass_fuse_rows;
+extern const Pass pass_fuse_stages;
+extern const Pass pass_merge_maps;
+extern const Pass pass_lay_out;
+extern const Pass pass_vectorise;
+extern const Pass pass_lower_tasklets;
+extern const Pass pass_share_values;
+extern const Pass pass_dead_stores;
+
+extern const Pass pass_collect_metadata;
+extern const Pass pass_analyse_allocation;
+extern const Pass pass_lower_allocations;
+extern const Pass pass_lower_memlets;
+extern const Pass pass_split_files;
+
+#endif

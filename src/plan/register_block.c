@@ -1,0 +1,122 @@
+/* Choosing how far to unroll each axis of a nest. Every block that fits the registers is priced with a
+ * small model of a core (two vector operations, two loads and one store a cycle), and the cheapest for each
+ * iteration wins. Unrolling pays by sharing loads and by overlapping the latency of sums. */
+#include <math.h>
+
+#include "plan/blocking.h"
+
+enum { MAX_UNROLL = 8, MAX_BLOCK_INSTRUCTIONS = 96, MAX_BLOCKED_AXES = 4, SUM_LATENCY = 4 };
+
+typedef struct {
+    unsigned axes; /* a bit for each loop that moves it, counting from the innermost */
+    double cost;
+    bool writes, in_registers;
+} Operand;
+
+typedef struct {
+    const Machine *machine;
+    Blocking *blocking;
+    VEC(Operand) operands;
+    double arithmetic;
+    int count; /* the innermost loops, which may be unrolled */
+    AxisPlan *plans[MAX_BLOCKED_AXES];
+    int unroll[MAX_BLOCKED_AXES];
+    double least;
+} Search;
+
+static double copies(const Search *search, unsigned axes) {
+    double product = 1;
+    for (int at = 0; at < search->count; at++)
+        if (axes >> at & 1) product *= search->unroll[at];
+    return product;
+}
+
+static int64_t length_of(const AxisPlan *plan) {
+    return plan->panel ? plan->panel : (int64_t)extent_estimate(plan->axis.extent);
+}
+
+/* Iterations that fill no block run one at a time, some three times slower. */
+static double remainder_factor(const Search *search) {
+    double factor = 1;
+    for (int at = 0; at < search->count; at++) {
+        const AxisPlan *plan = search->plans[at];
+        const int64_t step = plan == search->blocking->vector ? search->blocking->lanes : 1;
+        const int64_t units = (length_of(plan) + step - 1) / step, left = length_of(plan) / step % search->unroll[at];
+        if (left) factor *= 1.01 + 2.0 * (double)left / (double)units;
+    }
+    return factor;
+}
+
+static double block_cost(const Search *search) {
+    const double iterations = copies(search, ~0u), arithmetic = search->arithmetic * iterations;
+    double loads = 0, stores = 0, sums = 0, held = 0, streamed = 0;
+    EACH (operand, search->operands) {
+        const double count = copies(search, operand->axes);
+        if (operand->in_registers) {
+            sums += count;
+        } else if (operand->writes) {
+            stores += count * operand->cost;
+        } else if (operand->axes & 1) {
+            loads += count * operand->cost;
+            if (count < iterations) held += count, streamed = fmax(streamed, count);
+        }
+    }
+    /* The largest shared operand passes through one register; the others are held. */
+    if (iterations > 1 && (sums + held - streamed + 1 > search->machine->registers || arithmetic + loads + stores > MAX_BLOCK_INSTRUCTIONS))
+        return INFINITY;
+    const double cycles = fmax(fmax(arithmetic / 2, loads / 2), fmax(stores, sums > 0 ? SUM_LATENCY : 0));
+    const double for_sums = sums * (search->blocking->vector->reduces ? 3 : 1) * copies(search, 1) /
+                            fmax(1, (double)length_of(search->plans[0]) / (search->plans[0] == search->blocking->vector ? search->blocking->lanes : 1));
+    return ((cycles + 0.25 * loads + 0.5 + 0.5 * for_sums) / iterations) * remainder_factor(search) * (1 + 0.002 * (arithmetic + loads));
+}
+
+static void try_blocks(Search *search, int at) {
+    if (at == search->count) {
+        const double cost = block_cost(search);
+        if (cost >= search->least) return;
+        search->least = cost;
+        for (int each = 0; each < search->count; each++) search->plans[each]->unroll = search->unroll[each];
+        return;
+    }
+    const AxisPlan *plan = search->plans[at];
+    const bool is_vector = plan == search->blocking->vector;
+    const int64_t units = length_of(plan) / (is_vector ? search->blocking->lanes : 1);
+    const bool few_vectors = is_vector && !expr_is_const(plan->axis.extent) && units <= 4;
+    const int most = few_vectors || (is_vector && search->blocking->padded) ? 1 : MAX_UNROLL;
+    for (int unroll = 1; unroll == 1 || (unroll <= most && unroll <= units); unroll++) {
+        search->unroll[at] = unroll;
+        try_blocks(search, at + 1);
+    }
+}
+
+static void add_operand(Context *ctx, Search *search, const Expr *place, bool writes, bool in_registers) {
+    const Blocking *blocking = search->blocking;
+    const bool strided = place_stride(ctx, place, blocking->vector->axis.var) == STRIDE_OTHER;
+    Operand operand = {.cost = strided ? 2 * blocking->lanes : 1, .writes = writes, .in_registers = in_registers};
+    for (int at = 0; at < search->count; at++) {
+        const bool own_sums = in_registers && search->plans[at] == blocking->vector;
+        if (own_sums || expr_contains(place, search->plans[at]->axis.var)) operand.axes |= 1u << at;
+    }
+    PUSH(ctx, search->operands, operand);
+}
+
+void choose_register_block(const Module *module, Stmt *nest, Blocking *blocking) {
+    Context *ctx = module->ctx;
+    Search search = {.machine = module->machine, .blocking = blocking, .least = INFINITY};
+    for (int at = blocking->loops.count - 1; at >= 0 && search.count < MAX_BLOCKED_AXES; at--) {
+        const LoopPlan loop = blocking->loops.at[at];
+        if (loop.over_panels || (loop.plan->reduces && at < blocking->accumulate_from)) break;
+        search.plans[search.count++] = loop.plan;
+    }
+    Exprs loads = {0};
+    EACH (each, nest->body) {
+        const Stmt *store = *each;
+        const Expr *value = store->store.value;
+        const bool joins_product = store->store.reducer == OP_ADD && value->op == OP_MUL;
+        search.arithmetic += blocking->pairs ? 1 : expr_cost(value) + (store->store.reducer != OP_NONE && !joins_product);
+        add_operand(ctx, &search, store->store.place, true, store_in_registers(blocking, store));
+        expr_collect(ctx, value, OP_LOAD, &loads);
+    }
+    EACH (load, loads) add_operand(ctx, &search, *load, false, false);
+    if (search.count) try_blocks(&search, 0);
+}

@@ -1,0 +1,190 @@
+/* Choosing a nest's rows, and deciding whether it can share them with a group. */
+#include "plan/rows.h"
+
+#include "base/text.h"
+
+enum {
+    MAX_PARTIAL_ELEMENTS = 1 << 20,
+    MAX_MEMBERS = 200,        /* keeps a kernel's function small enough for C compilers */
+    LARGE_ROW = 16 * 1024,    /* elements; past this, the axes inside a row are looked at too */
+    FEW_ROWS = 8,
+};
+
+static Axis axis_of(const Stmt *nest, const Expr *var) {
+    return nest->map.axes.at[axes_find(nest->map.axes, var)];
+}
+
+/* The access that moves the most memory. A result wins a tie. */
+static const Expr *largest_place(Context *ctx, Stmt *nest) {
+    const Accesses accesses = all_accesses(ctx, nest);
+    const Expr *largest = NULL;
+    double most = 0;
+    EACH (access, accesses) {
+        double elements = 1;
+        EACH (axis, nest->map.axes)
+            if (expr_contains(access->place, axis->var)) elements *= extent_estimate(axis->extent);
+        if (elements >= most) largest = access->place, most = elements;
+    }
+    return largest;
+}
+
+/* The nest's axes in the order in which the place has them. */
+static Axes axes_along(Context *ctx, const Stmt *nest, const Expr *place) {
+    Axes axes = {0};
+    for (int at = 0; at < place->count; at++)
+        EACH (axis, nest->map.axes)
+            if (expr_contains(place->args[at], axis->var) && axes_find(axes, axis->var) < 0) PUSH(ctx, axes, *axis);
+    return axes;
+}
+
+static SharedAxes first_axes(Axes axes, int count) {
+    SharedAxes rows = {0};
+    for (; rows.count < count && rows.count < axes.count; rows.count++) rows.vars[rows.count] = axes.at[rows.count].var;
+    return rows;
+}
+
+static double elements_after(Axes axes, int count) {
+    return axes_estimate((Axes){axes.at + count, axes.count - count, 0});
+}
+
+/* The first axis, or more while a row would be large and another long axis is left outside the last. */
+static int best_depth(Axes axes) {
+    int depth = 1;
+    for (int deeper = 2; deeper < axes.count && deeper <= MAX_SHARED_AXES; deeper++)
+        if (elements_after(axes, depth) > LARGE_ROW && extent_is_long(axes.at[deeper - 1].extent)) depth = deeper;
+    return depth;
+}
+
+bool store_needs_partials(Context *ctx, Member member, const Stmt *store) {
+    for (int at = 0; at < member.rows.count && store->store.reducer != OP_NONE; at++)
+        if (!place_separates(ctx, store->store.place, member.nest->map.axes, member.rows.vars[at])) return true;
+    return false;
+}
+
+static bool is_small(const Tensor *tensor) {
+    for (int at = 0; at < tensor->rank; at++)
+        if (!expr_is_const(tensor->shape[at])) return false;
+    return tensor->rank < MAX_RANK && tensor_estimate(tensor) <= MAX_PARTIAL_ELEMENTS;
+}
+
+static const char *why_rows_meet(Context *ctx, Member member, bool partials) {
+    EACH (each, member.nest->body) {
+        const Stmt *store = *each;
+        const Expr *place = store->store.place;
+        const bool alone = member.nest->body.count == 1;
+        if (!store_needs_partials(ctx, member, store)) {
+            if (alone || store->store.reducer == OP_NONE) continue;
+        } else if (partials && alone && is_small(place->tensor) && place->count == place->tensor->rank &&
+                   (!store->store.fresh || place_covers_tensor(ctx, place, member.nest->map.axes))) {
+            continue;
+        }
+        return format(ctx, "rows meet in '%s', and a copy of that for each worker will not do", place->tensor->name);
+    }
+    return NULL;
+}
+
+static bool are_rows(Context *ctx, Stmt *nest, SharedAxes rows, bool partials) {
+    return rows.count && !why_rows_meet(ctx, (Member){nest, rows}, partials);
+}
+
+static SharedAxes rows_along(Context *ctx, Stmt *nest, Axes axes, bool partials) {
+    if (!axes.count) return (SharedAxes){0};
+    /* With few rows, the cores share the long axis instead. */
+    const SharedAxes last = {1, {LAST(axes).var}};
+    if (axes_estimate(axes) < FEW_ROWS * extent_estimate(LAST(axes).extent) &&
+        extent_limit(LAST(axes).extent) >= LARGE_ROW && are_rows(ctx, nest, last, partials))
+        return last;
+    for (int depth = best_depth(axes); depth > 0; depth--) {
+        const bool reduces_first = store_reduces(LAST(nest->body), axes.at[0].var);
+        if (store_reduces(LAST(nest->body), axes.at[depth - 1].var) != reduces_first) continue;
+        if (are_rows(ctx, nest, first_axes(axes, depth), partials)) return first_axes(axes, depth);
+    }
+    return (SharedAxes){0};
+}
+
+static SharedAxes best_rows(Context *ctx, Stmt *nest, bool partials) {
+    SharedAxes rows = rows_along(ctx, nest, axes_along(ctx, nest, largest_place(ctx, nest)), partials);
+    if (!rows.count) rows = rows_along(ctx, nest, axes_along(ctx, nest, LAST(nest->body)->store.place), partials);
+    EACH (axis, nest->map.axes)
+        if (!rows.count && are_rows(ctx, nest, (SharedAxes){1, {axis->var}}, partials)) rows = (SharedAxes){1, {axis->var}};
+    return rows;
+}
+
+RowGroup row_group_for(Context *ctx, Stmt *stmt, bool partials) {
+    const Block nests = nests_in(ctx, stmt);
+    Stmt *largest = nests.at[0];
+    EACH (nest, nests)
+        if (axes_estimate((*nest)->map.axes) > axes_estimate(largest->map.axes)) largest = *nest;
+    const SharedAxes rows = best_rows(ctx, largest, partials && is_nest(stmt));
+    RowGroup group = {.depth = rows.count};
+    for (int at = 0; at < rows.count; at++) group.extents[at] = axis_of(largest, rows.vars[at]).extent;
+    return group;
+}
+
+static bool rows_fit(const RowGroup *group, const Stmt *nest, SharedAxes rows) {
+    for (int at = 0; at < rows.count; at++) {
+        if (axes_find(nest->map.axes, rows.vars[at]) < 0 || axis_of(nest, rows.vars[at]).extent != group->extents[at])
+            return false;
+        for (int earlier = 0; earlier < at; earlier++)
+            if (rows.vars[earlier] == rows.vars[at]) return false;
+    }
+    return rows.count == group->depth;
+}
+
+/* The rows that a tensor shared with the group dictates; else the nest's own, if they fit. */
+static SharedAxes rows_in_group(Context *ctx, const RowGroup *group, const Footprint *footprint, Stmt *nest,
+                                bool partials) {
+    const Accesses accesses = all_accesses(ctx, nest);
+    EACH (access, accesses) {
+        const Alignment *known = footprint_get(footprint, access->tensor);
+        if (!known || !known->aligned || !(known->written || access->writes)) continue;
+        SharedAxes rows = {.count = group->depth};
+        for (int at = 0; at < rows.count && access->place->count == access->tensor->rank; at++)
+            rows.vars[at] = expr_sub(ctx, access->place->args[known->subscript[at]], known->offset[at]);
+        if (rows_fit(group, nest, rows)) return rows;
+    }
+    const SharedAxes own = best_rows(ctx, nest, partials);
+    if (rows_fit(group, nest, own) || !group->depth) return own;
+    return first_axes(axes_along(ctx, nest, largest_place(ctx, nest)), group->depth);
+}
+
+/* In a loop, a row must stay with the same elements from one iteration to the next. */
+static bool stores_stay_in_their_rows(Context *ctx, Member member) {
+    EACH (store, member.nest->body) {
+        const Alignment alignment = alignment_of(ctx, member.nest, member.rows, (*store)->store.place);
+        for (int at = 0; at < member.rows.count; at++)
+            if (!alignment.aligned || !expr_is_const(alignment.offset[at])) return false;
+    }
+    return true;
+}
+
+static const char *why_not_a_member(Context *ctx, const RowGroup *group, const Footprint *footprint, Member member,
+                                    bool partials) {
+    if (!rows_fit(group, member.nest, member.rows)) return "it runs over other rows";
+    const Tensor *conflict = group->depth ? footprint_conflict(ctx, footprint, member.nest, member.rows) : NULL;
+    if (conflict) return format(ctx, "it needs '%s' from more than its own row", conflict->name);
+    return why_rows_meet(ctx, member, partials);
+}
+
+const char *row_group_admit(Context *ctx, RowGroup *group, Stmt *stmt, bool partials, bool join) {
+    if (group->members.count >= MAX_MEMBERS) return "the kernel is full";
+    const Block nests = nests_in(ctx, stmt);
+    const bool in_loop = !is_nest(stmt);
+    Footprint trial = {.base = &group->footprint};
+    VEC(Member) members = {0};
+    EACH (nest, nests) {
+        const Member member = {*nest, rows_in_group(ctx, group, &trial, *nest, partials && !in_loop)};
+        const char *reason = why_not_a_member(ctx, group, &trial, member, partials && !in_loop);
+        if (reason) return reason;
+        if (in_loop && !stores_stay_in_their_rows(ctx, member)) return "the loop moves values between rows";
+        footprint_add(ctx, &trial, *nest, member.rows);
+        PUSH(ctx, members, member);
+    }
+    if (!join) return NULL;
+    EACH (member, members) {
+        footprint_add(ctx, &group->footprint, member->nest, member->rows);
+        PUSH(ctx, group->members, *member);
+    }
+    PUSH(ctx, group->stmts, stmt);
+    return NULL;
+}

@@ -1,0 +1,35 @@
+/* Rows: the axes along which a kernel's nests are independent. The last is cut into tiles; any before it
+ * take one value in each tile. */
+#ifndef PLAIT_PLAN_ROWS_H
+#define PLAIT_PLAN_ROWS_H
+
+#include "plan/footprint.h"
+
+typedef struct {
+    Stmt *nest;
+    SharedAxes rows;
+} Member;
+
+/* The nests that will make one kernel. With depth 0 they have no rows, and run on one core. */
+typedef struct {
+    int depth;
+    const Expr *extents[MAX_SHARED_AXES];
+    Block stmts; /* nests, and loops of nests */
+    VEC(Member) members;
+    Footprint footprint;
+} RowGroup;
+
+/* An empty group with the rows that suit the statement best. Sums over the rows need a partial result for
+ * each worker, and are considered only with `partials`. */
+RowGroup row_group_for(Context *ctx, Stmt *stmt, bool partials);
+
+/* NULL if the statement could join the group, else the reason. With `join`, it then does. */
+const char *row_group_admit(Context *ctx, RowGroup *group, Stmt *stmt, bool partials, bool join);
+
+/* Whether different rows may reach the same element through this store. */
+bool store_needs_partials(Context *ctx, Member member, const Stmt *store);
+
+/* Builds the kernel (tile.c), and appends the nests that merge its partial results to `merges`. */
+Stmt *row_group_kernel(Function *fn, RowGroup *group, const char *name, const Uses *everywhere, Block *merges);
+
+#endif

@@ -1,0 +1,277 @@
+/* vectorise: turns each nest into loops, as its blocking says. An axis gets a loop over whole blocks and,
+ * where they may not come out even, one over what is left, masked if it is the axis of the vectors. Sums
+ * stay in variables through the innermost loops. Afterwards the only maps are those over the cores. */
+#include "base/text.h"
+#include "plan/blocking.h"
+#include "plan/collapse.h"
+#include "plan/passes.h"
+
+/* Where the loops around the statement being made stand on one axis. */
+typedef struct {
+    const Expr *panel_start, *panel_length;
+    const Expr *base;
+    int count;
+} Cursor;
+
+typedef struct {
+    const Stmt *store;
+    const Expr *place;
+    Exprs vars; /* one for each vector of the block along a reduced vector axis, to overlap their latency */
+} Sum;
+
+typedef struct {
+    Function *fn;
+    Stmt *nest;
+    Blocking blocking;
+    Cursor *cursors; /* by axis */
+    VEC(Sum) sums;
+} Emitter;
+
+static void emit_loops(Emitter *emitter, int level, Block *out);
+static void emit_nest(Function *fn, Stmt *nest, Block *out);
+
+static Cursor *cursor_of(const Emitter *emitter, const AxisPlan *plan) {
+    return &emitter->cursors[plan - emitter->blocking.axes.at];
+}
+
+static int step_of(const Emitter *emitter, const AxisPlan *plan) {
+    return plan == emitter->blocking.vector ? emitter->blocking.lanes : 1;
+}
+
+static int instance_count(const Emitter *emitter) {
+    int count = 1;
+    EACH (plan, emitter->blocking.axes) count *= cursor_of(emitter, plan)->count;
+    return count;
+}
+
+/* One iteration of the register block. The axis that is unrolled least changes fastest, so that its
+ * operands stay in registers while the others pass through. */
+static Rewrite instance(const Emitter *emitter, int number, int *vector_number) {
+    Context *ctx = emitter->fn->module->ctx;
+    Rewrite rewrite = {.ctx = ctx};
+    for (int count = 1, placed = 0; placed < emitter->blocking.axes.count; count++)
+        EACH (plan, emitter->blocking.axes) {
+            const Cursor *cursor = cursor_of(emitter, plan);
+            if (cursor->count != count) continue;
+            const Expr *value = expr_plus(ctx, cursor->base, (int64_t)(number % count) * step_of(emitter, plan));
+            table_put(ctx, &rewrite.done, plan->axis.var, expr_add(ctx, value, expr_lane(ctx, step_of(emitter, plan))));
+            if (plan == emitter->blocking.vector) *vector_number = plan->reduces ? number % count : 0;
+            number /= count;
+            placed++;
+        }
+    return rewrite;
+}
+
+static Sum *find_sum(Emitter *emitter, const Stmt *store, const Expr *place) {
+    EACH (sum, emitter->sums)
+        if (sum->store == store && sum->place == place) return sum;
+    return NULL;
+}
+
+/* Lanes that may share an element must combine one after another, which only the store itself does. */
+static Stmt *combining_store(const Emitter *emitter, const Stmt *store, const Expr *place, const Expr *value) {
+    const Module *module = emitter->fn->module;
+    const Op reducer = store->store.reducer;
+    if (reducer == OP_NONE || store->store.fresh) return stmt_store(module->ctx, store->pos, place, OP_NONE, value);
+    if (place->lanes > 1 &&
+        !place_separates(module->ctx, store->store.place, emitter->nest->map.axes, emitter->blocking.vector->axis.var))
+        return stmt_store(module->ctx, store->pos, place, reducer, value);
+    return stmt_store(module->ctx, store->pos, place, OP_NONE, accumulated(module, reducer, place, value));
+}
+
+static const Expr *added_to_sum(const Emitter *emitter, const Stmt *store, const Expr *var, const Expr *value) {
+    if (!emitter->blocking.pairs) return accumulated(emitter->fn->module, store->store.reducer, var, value);
+    const Expr *operands[] = {value->args[0]->args[0], value->args[1]->args[0], var};
+    return expr_op(emitter->fn->module->ctx, OP_DOT_PAIRS, operands);
+}
+
+static void emit_block(Emitter *emitter, Block *out) {
+    Context *ctx = emitter->fn->module->ctx;
+    for (int number = 0; number < instance_count(emitter); number++) {
+        int vector_number = 0;
+        Rewrite at = instance(emitter, number, &vector_number);
+        EACH (each, emitter->nest->body) {
+            const Stmt *store = *each;
+            const Expr *place = expr_rewrite(&at, store->store.place), *value = expr_rewrite(&at, store->store.value);
+            const Sum *sum = find_sum(emitter, store, place);
+            const Expr *var = sum ? sum->vars.at[vector_number] : NULL;
+            PUSH(ctx, *out, var ? stmt_assign(ctx, STMT_SET, store->pos, var, added_to_sum(emitter, store, var, value))
+                                : combining_store(emitter, store, place, value));
+        }
+    }
+}
+
+static void declare_sum(Emitter *emitter, const Stmt *store, const Expr *place, Block *out) {
+    Context *ctx = emitter->fn->module->ctx;
+    const Blocking *blocking = &emitter->blocking;
+    const Expr *identity = expr_const(ctx, place->type, op_identity(store->store.reducer, place->type));
+    const char *hint = format(ctx, "%s_acc", place->tensor->name);
+    Sum sum = {.store = store, .place = place};
+    for (int copy = blocking->vector && blocking->vector->reduces ? blocking->vector->unroll : 1; copy > 0; copy--) {
+        PUSH(ctx, sum.vars, function_fresh_var(emitter->fn, hint, place->type, blocking->lanes >> blocking->pairs));
+        PUSH(ctx, *out, stmt_assign(ctx, STMT_LET, store->pos, LAST(sum.vars), identity));
+    }
+    PUSH(ctx, emitter->sums, sum);
+}
+
+static const Expr *combined(Context *ctx, Op reducer, const Expr *const *vars, int count) {
+    if (count == 1) return vars[0];
+    return expr_binary(ctx, reducer, combined(ctx, reducer, vars, count / 2),
+                       combined(ctx, reducer, vars + count / 2, count - count / 2));
+}
+
+static void emit_with_sums(Emitter *emitter, Block *out) {
+    Context *ctx = emitter->fn->module->ctx;
+    for (int number = 0; number < instance_count(emitter); number++) {
+        Rewrite at = instance(emitter, number, &(int){0});
+        EACH (store, emitter->nest->body) {
+            if (!store_in_registers(&emitter->blocking, *store)) continue;
+            const Expr *place = expr_rewrite(&at, (*store)->store.place);
+            if (!find_sum(emitter, *store, place)) declare_sum(emitter, *store, place, out);
+        }
+    }
+    emit_loops(emitter, emitter->blocking.accumulate_from, out);
+    EACH (sum, emitter->sums) {
+        const Op reducer = sum->store->store.reducer;
+        const Expr *total = combined(ctx, reducer, sum->vars.at, sum->vars.count);
+        if (sum->place->lanes == 1) total = expr_unary(ctx, op_across_lanes(reducer), total);
+        PUSH(ctx, *out, combining_store(emitter, sum->store, sum->place, total));
+    }
+    emitter->sums.count = 0;
+}
+
+static void emit_level(Emitter *emitter, int level, Block *out) {
+    if (level == emitter->blocking.accumulate_from)
+        emit_with_sums(emitter, out);
+    else
+        emit_loops(emitter, level, out);
+}
+
+/* A loop from `begin` to `end` of the axis, or of its panel, with blocks of `count` iterations or vectors. */
+static void emit_range(Emitter *emitter, int level, const Expr *begin, const Expr *end, int count, bool masked, Block *out) {
+    Context *ctx = emitter->fn->module->ctx;
+    const AxisPlan *plan = emitter->blocking.loops.at[level].plan;
+    const Pos pos = emitter->nest->pos;
+    const int step = count * step_of(emitter, plan);
+    const int64_t length = expr_integer_or(expr_sub(ctx, end, begin), INT64_MAX);
+    const Expr *position = length > 0 && length <= step ? begin : plan->axis.var;
+    Cursor *cursor = cursor_of(emitter, plan), outside = *cursor;
+    cursor->base = expr_add(ctx, cursor->panel_start, position);
+    cursor->count = count;
+    Block body = {0};
+    emit_level(emitter, level + 1, &body);
+    *cursor = outside;
+    if (masked) {
+        Stmt *mask = stmt_new(ctx, STMT_MASKED, pos);
+        mask->masked.active = expr_sub(ctx, end, position);
+        mask->body = body;
+        body = block_of(ctx, mask);
+    }
+    if (position == begin)
+        block_append(ctx, out, body);
+    else
+        PUSH(ctx, *out, stmt_loop(ctx, pos, position, begin, end, step, body));
+}
+
+static void emit_axis(Emitter *emitter, int level, Block *out) {
+    Context *ctx = emitter->fn->module->ctx;
+    const AxisPlan *plan = emitter->blocking.loops.at[level].plan;
+    const Expr *length = cursor_of(emitter, plan)->panel_length, *zero = expr_index(ctx, 0);
+    const int lanes = step_of(emitter, plan);
+    const int64_t step = (int64_t)plan->unroll * lanes;
+    if (step == 1 || (lanes > 1 && emitter->blocking.padded)) {
+        emit_range(emitter, level, zero, length, 1, false, out);
+        return;
+    }
+    /* For a few vectors, two versions of the body would not repay their code. */
+    const bool all_masked = lanes > 1 && !expr_is_const(length) && extent_limit(length) <= 4 * lanes;
+    const Expr *whole = all_masked ? zero : expr_times(ctx, expr_binary(ctx, OP_FLOORDIV, length, expr_index(ctx, step)), step);
+    if (whole != zero) emit_range(emitter, level, zero, whole, plan->unroll, false, out);
+    if (whole == length && whole != zero) return;
+    const bool ragged = lanes > 1 && expr_integer_or(length, 1) % lanes != 0;
+    emit_range(emitter, level, whole, length, 1, ragged, out);
+}
+
+static void emit_panels(Emitter *emitter, int level, Block *out) {
+    Context *ctx = emitter->fn->module->ctx;
+    const AxisPlan *plan = emitter->blocking.loops.at[level].plan;
+    const Expr *start = function_fresh_var(emitter->fn, format(ctx, "%s_panel", plan->axis.var->name), TYPE_INDEX, 1);
+    const Expr *length = expr_index(ctx, plan->panel), *extent = plan->axis.extent;
+    Cursor *cursor = cursor_of(emitter, plan);
+    cursor->panel_start = start;
+    cursor->panel_length = expr_integer_or(extent, 1) % plan->panel == 0 ? length : expr_binary(ctx, OP_MIN, expr_sub(ctx, extent, start), length);
+    Block body = {0};
+    emit_level(emitter, level + 1, &body);
+    PUSH(ctx, *out, stmt_loop(ctx, emitter->nest->pos, start, expr_index(ctx, 0), extent, plan->panel, body));
+}
+
+static void emit_loops(Emitter *emitter, int level, Block *out) {
+    if (level == emitter->blocking.loops.count)
+        emit_block(emitter, out);
+    else if (emitter->blocking.loops.at[level].over_panels)
+        emit_panels(emitter, level, out);
+    else
+        emit_axis(emitter, level, out);
+}
+
+/* Whether one run of the innermost loops gives the store's elements their final values. */
+static bool completes_at_once(Context *ctx, const Stmt *nest, const Blocking *blocking, const Stmt *store) {
+    for (int at = 0; at < blocking->loops.count; at++) {
+        const Expr *var = blocking->loops.at[at].plan->axis.var;
+        if (at >= blocking->accumulate_from && store_in_registers(blocking, store)) break;
+        if (!place_separates(ctx, store->store.place, nest->map.axes, var)) return false;
+    }
+    return true;
+}
+
+static void reset_beforehand(Function *fn, Stmt *store, Axes axes, Block *out) {
+    emit_nest(fn, nest_resetting(fn->module->ctx, store, axes), out);
+    store->store.fresh = false;
+}
+
+static void emit_nest(Function *fn, Stmt *nest, Block *out) {
+    Context *ctx = fn->module->ctx;
+    if (fn->module->machine->vector_bytes) collapse_short_axes(ctx, nest);
+    Emitter emitter = {.fn = fn, .nest = nest, .blocking = choose_blocking(fn->module, nest)};
+    EACH (store, nest->body)
+        if ((*store)->store.fresh && !completes_at_once(ctx, nest, &emitter.blocking, *store))
+            reset_beforehand(fn, *store, nest->map.axes, out);
+    emitter.cursors = NEW_ARRAY(ctx, Cursor, nest->map.axes.count);
+    EACH (plan, emitter.blocking.axes)
+        *cursor_of(&emitter, plan) = (Cursor){expr_index(ctx, 0), plan->axis.extent, expr_index(ctx, 0), 1};
+    emit_level(&emitter, 0, out);
+    if (nest->map.axes.count && !expr_is_const(LAST(nest->body)->store.value))
+        remark(fn, TOPIC_SCHEDULE, NULL, nest_result(nest), "%s", blocking_text(ctx, &emitter.blocking));
+}
+
+static void replace_map(Function *fn, Stmt *stmt, Block *out) {
+    Context *ctx = fn->module->ctx;
+    if (is_nest(stmt)) {
+        emit_nest(fn, stmt, out);
+        return;
+    }
+    EACH (child, stmt->body)
+        if ((*child)->kind == STMT_STORE && (*child)->store.fresh) reset_beforehand(fn, *child, stmt->map.axes, out);
+    if (stmt->kind != STMT_MAP || stmt->map.level == MAP_CORES) {
+        PUSH(ctx, *out, stmt);
+        return;
+    }
+    /* A loop that runs once keeps the variables of a map without axes to itself. */
+    if (!stmt->map.axes.count) PUSH(ctx, stmt->map.axes, (Axis){function_fresh_var(fn, "once", TYPE_INDEX, 1), expr_index(ctx, 1)});
+    Block body = stmt->body;
+    for (int at = stmt->map.axes.count - 1; at >= 0; at--) {
+        const Axis axis = stmt->map.axes.at[at];
+        body = block_of(ctx, stmt_loop(ctx, stmt->pos, axis.var, expr_index(ctx, 0), axis.extent, 1, body));
+    }
+    block_append(ctx, out, body);
+}
+
+static void vectorise(Function *fn) {
+    block_replace(fn, &fn->body, replace_map);
+}
+
+const Pass pass_vectorise = {.name = "vectorise",
+                             .summary = "turn maps into loops over vectors, register blocks and panels",
+                             .level = LEVEL_PLAN,
+                             .spoils = ALL_ANALYSES,
+                             .on_function = vectorise};
