@@ -25,7 +25,8 @@ static void collect_accesses(Stmt *stmt, void *data) {
     if (stmt->kind == STMT_STORE) {
         const Expr *place = stmt->store.place;
         expr_collect(ctx, stmt->store.value, OP_LOAD, &collector->loads);
-        for (int at = 0; at < place->count; at++) expr_collect(ctx, place->args[at], OP_LOAD, &collector->loads);
+        for (int at = 0; at < place->count; at++)
+            expr_collect(ctx, place->args[at], OP_LOAD, &collector->loads);
     } else {
         stmt_visit_exprs(stmt, collect_loads, collector);
     }
@@ -66,6 +67,14 @@ StrideKind place_stride(Context *ctx, const Expr *place, const Expr *var) {
     if (!expr_contains(place, var)) return STRIDE_NONE;
     const Expr *stride = index_stride(ctx, place_offset(ctx, place), var);
     return stride && expr_equals(stride, 1) ? STRIDE_UNIT : STRIDE_OTHER;
+}
+
+const Expr *place_lane_stride(Context *ctx, const Expr *place) {
+    const Expr *offset = place_offset(ctx, place), *lane = expr_lane(ctx, place->lanes);
+    const Expr *stride = index_stride(ctx, offset, lane);
+    return stride && stride->lanes == 1 && expr_replace(ctx, offset, lane, expr_index(ctx, 0))->lanes == 1
+               ? stride
+               : NULL;
 }
 
 Uses *uses_in(Context *ctx, Block block) {

@@ -21,6 +21,9 @@ const Expr *place_offset(Context *ctx, const Expr *place);
 typedef enum { STRIDE_NONE, STRIDE_UNIT, STRIDE_OTHER } StrideKind;
 StrideKind place_stride(Context *ctx, const Expr *place, const Expr *var);
 
+/* The distance in elements from each lane of a place to the next; NULL if they are scattered. */
+const Expr *place_lane_stride(Context *ctx, const Expr *place);
+
 /* How often each tensor is accessed. The `uses` analysis is this for a whole function. */
 typedef struct {
     int reads, writes;

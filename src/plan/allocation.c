@@ -11,7 +11,7 @@ typedef struct {
 } Slot;
 typedef VEC(Slot) Slots;
 
-const Expr *tensor_bytes(Context *ctx, const Tensor *tensor) {
+static const Expr *bytes_in_whole_lines(Context *ctx, const Tensor *tensor) {
     const Expr *bytes = expr_times(ctx, tensor_elements(ctx, tensor), dtype_bytes(tensor->type));
     return expr_times(ctx, expr_ceil_div(ctx, bytes, expr_index(ctx, LINE_BYTES)), LINE_BYTES);
 }
@@ -22,7 +22,8 @@ static void find_lifetimes(Context *ctx, Pool *pool, Block block) {
         Tensors tensors = {0};
         block_tensors(ctx, block_of(ctx, block.at[at]), &tensors);
         EACH (tensor, tensors) {
-            if ((*tensor)->role != ROLE_TEMPORARY || ((*tensor)->scope == SCOPE_GLOBAL) != !pool->owner) continue;
+            if ((*tensor)->role != ROLE_TEMPORARY || ((*tensor)->scope == SCOPE_GLOBAL) != !pool->owner)
+                continue;
             int *number = RECORD(ctx, &numbers, *tensor, int);
             if (!*number) {
                 PUSH(ctx, pool->placements, (Placement){.tensor = *tensor, .first = at});
@@ -39,7 +40,9 @@ static int best_free_slot(Slots slots, const Expr *bytes, int time) {
     int64_t least = INT64_MAX;
     for (int at = slots.count - 1; at >= 0 && slots.count - at <= MAX_SLOTS_COMPARED; at--) {
         const Slot slot = slots.at[at];
-        if (slot.holder->last >= time || (slot.bytes != bytes && !(expr_is_const(slot.bytes) && expr_is_const(bytes)))) continue;
+        if (slot.holder->last >= time ||
+            (slot.bytes != bytes && !(expr_is_const(slot.bytes) && expr_is_const(bytes))))
+            continue;
         const int64_t gap = slot.bytes == bytes ? 0 : slot.bytes->value.integer - bytes->value.integer;
         if ((gap < 0 ? -gap : gap) < least) best = at, least = gap < 0 ? -gap : gap;
     }
@@ -51,7 +54,7 @@ static void assign_slots(Context *ctx, Pool *pool) {
     int *slot_of = NEW_ARRAY(ctx, int, pool->placements.count);
     for (int at = 0; at < pool->placements.count; at++) {
         Placement *placement = &pool->placements.at[at];
-        const Expr *bytes = tensor_bytes(ctx, placement->tensor);
+        const Expr *bytes = bytes_in_whole_lines(ctx, placement->tensor);
         slot_of[at] = best_free_slot(slots, bytes, placement->first);
         if (slot_of[at] < 0) {
             slot_of[at] = slots.count;
@@ -69,7 +72,8 @@ static void assign_slots(Context *ctx, Pool *pool) {
         const bool whole_pages = expr_integer_or(slot->bytes, 1) % PAGE_BYTES == 0;
         pool->bytes = expr_plus(ctx, expr_add(ctx, pool->bytes, slot->bytes), whole_pages ? LINE_BYTES : 0);
     }
-    for (int at = 0; at < pool->placements.count; at++) pool->placements.at[at].offset = slots.at[slot_of[at]].offset;
+    for (int at = 0; at < pool->placements.count; at++)
+        pool->placements.at[at].offset = slots.at[slot_of[at]].offset;
 }
 
 static bool has_private_buffers(Context *ctx, Block block) {
@@ -83,7 +87,9 @@ static bool has_private_buffers(Context *ctx, Block block) {
 /* Shared and local buffers hold nothing from one tile to the next, so their lifetimes lie within one. */
 static Block one_tile(Context *ctx, const Stmt *parts) {
     const Block body = parts->body;
-    if (!body.count || LAST(body)->kind != STMT_LOOP || has_private_buffers(ctx, (Block){body.at, body.count - 1, 0})) return body;
+    if (!body.count || LAST(body)->kind != STMT_LOOP ||
+        has_private_buffers(ctx, (Block){body.at, body.count - 1, 0}))
+        return body;
     return LAST(body)->body;
 }
 
@@ -101,7 +107,8 @@ static void add_pool(const Pooling *pooling, Stmt *owner, Block block) {
 
 static void add_private_pool(Stmt *stmt, void *data) {
     const Pooling *pooling = data;
-    if (stmt->kind == STMT_MAP && stmt->map.level == MAP_CORES) add_pool(pooling, stmt, one_tile(pooling->ctx, stmt));
+    if (stmt->kind == STMT_MAP && stmt->map.level == MAP_CORES)
+        add_pool(pooling, stmt, one_tile(pooling->ctx, stmt));
 }
 
 static const void *compute_allocation(const Function *fn) {

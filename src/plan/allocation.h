@@ -9,8 +9,8 @@
 
 typedef struct {
     Tensor *tensor;
-    int first, last;      /* its lifetime, in statements of the pool's block */
-    const Expr *offset;   /* in bytes, from the start of the pool */
+    int first, last;       /* its lifetime, in statements of the pool's block */
+    const Expr *offset;    /* in bytes, from the start of the pool */
     const Tensor *follows; /* the buffer that had the slot before, or NULL */
 } Placement;
 
@@ -23,8 +23,5 @@ typedef struct {
 typedef struct {
     VEC(Pool) pools; /* the global one first */
 } Allocation;
-
-/* Rounded up to whole cache lines. */
-const Expr *tensor_bytes(Context *ctx, const Tensor *tensor);
 
 #endif

@@ -6,8 +6,8 @@
 enum {
     /* A panel of each row of a contraction's operands is about as long as one way of the nearest cache. */
     PANEL_BYTES = 4096,
-    STRIDED_PANEL = 128,  /* rows of a strided operand that are in flight together */
-    MAX_CHAIN = 2048,     /* additions into one accumulator; longer sums go panel by panel, for accuracy */
+    STRIDED_PANEL = 128, /* rows of a strided operand that are in flight together */
+    MAX_CHAIN = 2048,    /* additions into one accumulator; longer sums go panel by panel, for accuracy */
     MIN_PANEL = 16,
 };
 
@@ -80,7 +80,8 @@ static bool has_room_for_last_vector(const Expr *place, Axis axis, int lanes) {
 static bool is_padded(Accesses accesses, const Blocking *blocking) {
     const Axis axis = blocking->vector->axis;
     EACH (access, accesses)
-        if (expr_contains(access->place, axis.var) && !has_room_for_last_vector(access->place, axis, blocking->lanes))
+        if (expr_contains(access->place, axis.var) &&
+            !has_room_for_last_vector(access->place, axis, blocking->lanes))
             return false;
     return !blocking->vector->reduces;
 }
@@ -120,13 +121,14 @@ static void add_loops(Context *ctx, Blocking *blocking, AxisPlans plans) {
 /* The reduced axes, with the vectors' last. As many as fit stay inside; the count of the rest is given. */
 static int split_reduction(Blocking *blocking, AxisPlans reduced, int bytes) {
     const bool along_vectors = !blocking->vector || blocking->vector->reduces;
-    int64_t room = !along_vectors           ? STRIDED_PANEL
+    int64_t room = !along_vectors             ? STRIDED_PANEL
                    : is_contraction(blocking) ? PANEL_BYTES / bytes
                                               : (int64_t)MAX_CHAIN * blocking->lanes;
     int outside = reduced.count;
     for (; outside > 0 && room > 0; outside--) {
         AxisPlan *plan = reduced.at[outside - 1];
-        plan->panel = panel_length(plan->axis.extent, room, plan == blocking->vector ? 4 * blocking->lanes : 1);
+        plan->panel =
+            panel_length(plan->axis.extent, room, plan == blocking->vector ? 4 * blocking->lanes : 1);
         if (plan->panel && room < MIN_PANEL) {
             plan->panel = 0;
             break;
@@ -145,10 +147,12 @@ static void order_loops(Context *ctx, Blocking *blocking, int bytes) {
     }
     if (vector && vector->reduces) {
         PUSH(ctx, reduced, vector);
-    } else if (vector && vector->axis.extent->op == OP_MIN && extent_limit(vector->axis.extent) <= 4 * blocking->lanes) {
+    } else if (vector && vector->axis.extent->op == OP_MIN &&
+               extent_limit(vector->axis.extent) <= 4 * blocking->lanes) {
         PUSH(ctx, blocking->loops, (LoopPlan){vector, false}); /* too short a loop to be the innermost */
     } else if (vector) {
-        if (is_contraction(blocking)) vector->panel = panel_length(vector->axis.extent, PANEL_BYTES / bytes, 4 * blocking->lanes);
+        if (is_contraction(blocking))
+            vector->panel = panel_length(vector->axis.extent, PANEL_BYTES / bytes, 4 * blocking->lanes);
         PUSH(ctx, reusing, vector);
     }
     const int outside = split_reduction(blocking, reduced, bytes);
@@ -161,7 +165,8 @@ static void order_loops(Context *ctx, Blocking *blocking, int bytes) {
         if ((*plan)->panel) PUSH(ctx, blocking->loops, (LoopPlan){*plan, true});
     add_loops(ctx, blocking, reusing);
     blocking->accumulate_from = blocking->loops.count;
-    if (outside < reduced.count) add_loops(ctx, blocking, (AxisPlans){reduced.at + outside, reduced.count - outside, 0});
+    if (outside < reduced.count)
+        add_loops(ctx, blocking, (AxisPlans){reduced.at + outside, reduced.count - outside, 0});
 }
 
 bool store_in_registers(const Blocking *blocking, const Stmt *store) {
@@ -197,7 +202,8 @@ const char *blocking_text(Context *ctx, const Blocking *blocking) {
                 blocking->pairs ? ", in bf16 dot products" : "");
     EACH (plan, blocking->axes) {
         if (plan->unroll > 1) text_printf(&text, "; %s unrolled by %d", plan->axis.var->name, plan->unroll);
-        if (plan->panel) text_printf(&text, "; %s in panels of %lld", plan->axis.var->name, (long long)plan->panel);
+        if (plan->panel)
+            text_printf(&text, "; %s in panels of %lld", plan->axis.var->name, (long long)plan->panel);
     }
     return text_string(&text);
 }

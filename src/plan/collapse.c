@@ -11,20 +11,24 @@ static bool used_outside_subscripts(const Expr *expr, const Expr *var) {
 static bool walked_as_one(Context *ctx, Stmt *nest, Axis outer, Axis inner) {
     EACH (store, nest->body) {
         const Expr *value = (*store)->store.value;
-        if (used_outside_subscripts(value, outer.var) || used_outside_subscripts(value, inner.var)) return false;
+        if (used_outside_subscripts(value, outer.var) || used_outside_subscripts(value, inner.var))
+            return false;
     }
     const Accesses accesses = all_accesses(ctx, nest);
     EACH (access, accesses) {
         const Expr *offset = place_offset(ctx, access->place);
-        const Expr *long_step = index_stride(ctx, offset, outer.var), *step = index_stride(ctx, offset, inner.var);
-        if (!long_step || !step || !expr_is_const(step) || long_step != expr_mul(ctx, step, inner.extent)) return false;
+        const Expr *long_step = index_stride(ctx, offset, outer.var),
+                   *step = index_stride(ctx, offset, inner.var);
+        if (!long_step || !step || !expr_is_const(step) || long_step != expr_mul(ctx, step, inner.extent))
+            return false;
     }
     return true;
 }
 
 static const Expr *without_outer(Context *ctx, const Expr *expr, void *data) {
     const Axis *pair = data;
-    if (expr->op != OP_LOAD || !(expr_contains(expr, pair[0].var) || expr_contains(expr, pair[1].var))) return expr;
+    if (expr->op != OP_LOAD || !(expr_contains(expr, pair[0].var) || expr_contains(expr, pair[1].var)))
+        return expr;
     const Expr *offset = expr_replace(ctx, place_offset(ctx, expr), pair[0].var, expr_index(ctx, 0));
     return expr_load(ctx, expr->tensor, &offset, 1);
 }
@@ -32,12 +36,14 @@ static const Expr *without_outer(Context *ctx, const Expr *expr, void *data) {
 /* A factor goes inside a minimum, where extent_limit() looks for it. */
 static const Expr *scaled_extent(Context *ctx, const Expr *extent, int64_t factor) {
     if (extent->op != OP_MIN) return expr_times(ctx, extent, factor);
-    return expr_binary(ctx, OP_MIN, expr_times(ctx, extent->args[0], factor), expr_times(ctx, extent->args[1], factor));
+    return expr_binary(ctx, OP_MIN, expr_times(ctx, extent->args[0], factor),
+                       expr_times(ctx, extent->args[1], factor));
 }
 
 void collapse_short_axes(Context *ctx, Stmt *nest) {
     Axes *axes = &nest->map.axes;
-    while (axes->count >= 2 && expr_integer_or(LAST(*axes).extent, 0) > 0 && !extent_is_long(LAST(*axes).extent)) {
+    while (axes->count >= 2 && expr_integer_or(LAST(*axes).extent, 0) > 0 &&
+           !extent_is_long(LAST(*axes).extent)) {
         Axis *pair = &axes->at[axes->count - 2];
         if (!walked_as_one(ctx, nest, pair[0], pair[1])) return;
         block_rewrite(nest->body, &(Rewrite){.ctx = ctx, .rule = without_outer, .data = pair});

@@ -17,11 +17,13 @@ static const Expr *matrix_element(Context *ctx, Tensor *matrix, Axis row, Axis c
 static Stmt *expand_matmul(Function *fn, const Stmt *node) {
     Context *ctx = fn->module->ctx;
     Axes axes = tensor_axes(fn, node->library.out);
-    const Axis inner = {function_fresh_var(fn, "k", TYPE_INDEX, 1), node->library.a->shape[!node->library.transpose_a]};
+    const Axis inner = {function_fresh_var(fn, "k", TYPE_INDEX, 1),
+                        node->library.a->shape[!node->library.transpose_a]};
     const Expr *a = matrix_element(ctx, node->library.a, axes.at[0], inner, node->library.transpose_a);
     const Expr *b = matrix_element(ctx, node->library.b, inner, axes.at[1], node->library.transpose_b);
     PUSH(ctx, axes, inner);
-    return fresh_nest(ctx, node->pos, axes, tensor_at(ctx, node->library.out, axes), OP_ADD, expr_mul(ctx, a, b));
+    return fresh_nest(ctx, node->pos, axes, tensor_at(ctx, node->library.out, axes), OP_ADD,
+                      expr_mul(ctx, a, b));
 }
 
 static Stmt *expand_reduce(Function *fn, const Stmt *node) {
@@ -36,7 +38,8 @@ static Stmt *expand_reduce(Function *fn, const Stmt *node) {
 static Stmt *expand_fill(Function *fn, const Stmt *node) {
     Context *ctx = fn->module->ctx;
     const Axes axes = tensor_axes(fn, node->library.out);
-    return nest_of(ctx, node->pos, axes, tensor_at(ctx, node->library.out, axes), OP_NONE, node->library.value);
+    return nest_of(ctx, node->pos, axes, tensor_at(ctx, node->library.out, axes), OP_NONE,
+                   node->library.value);
 }
 
 static void expand_node(Function *fn, Stmt *stmt, Block *out) {

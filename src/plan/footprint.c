@@ -56,8 +56,8 @@ void footprint_add(Context *ctx, Footprint *footprint, Stmt *nest, SharedAxes sh
 }
 
 /* Applies the narrowing to a list with one entry for each subscript, and gives its new length. */
-static int narrow_list(const Narrowing *narrowing, const Alignment *alignment, const Expr *const *list, int count,
-                       const Expr *kept, const Expr **out) {
+static int narrow_list(const Narrowing *narrowing, const Alignment *alignment, const Expr *const *list,
+                       int count, const Expr *kept, const Expr **out) {
     int length = 0;
     if (kept) out[length++] = kept;
     for (int at = 0; at < count; at++) {
@@ -68,7 +68,8 @@ static int narrow_list(const Narrowing *narrowing, const Alignment *alignment, c
     return length;
 }
 
-void narrow_tensor(Context *ctx, Narrowing *narrowing, Tensor *tensor, const Alignment *alignment, Scope scope) {
+void narrow_tensor(Context *ctx, Narrowing *narrowing, Tensor *tensor, const Alignment *alignment,
+                   Scope scope) {
     const Tensor whole = *tensor;
     const Expr *extent = narrowing->kept ? narrowing->kept->extent : NULL;
     tensor->rank = narrow_list(narrowing, alignment, whole.shape, whole.rank, extent, tensor->shape);

@@ -41,7 +41,8 @@ typedef struct {
     int depth;
     const Axis *kept;
 } Narrowing;
-void narrow_tensor(Context *ctx, Narrowing *narrowing, Tensor *tensor, const Alignment *alignment, Scope scope);
+void narrow_tensor(Context *ctx, Narrowing *narrowing, Tensor *tensor, const Alignment *alignment,
+                   Scope scope);
 void narrow_places(Context *ctx, Narrowing *narrowing, Block block);
 
 #endif

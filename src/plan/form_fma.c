@@ -10,8 +10,9 @@ static const Expr *contracted(Context *ctx, const Expr *expr, void *module) {
     (void)ctx;
     if (expr->op != OP_ADD || !dtype_is_float(expr->type)) return expr;
     const int product = expr->args[1]->op == OP_MUL;
-    return expr->args[product]->op == OP_MUL ? accumulated(module, OP_ADD, expr->args[!product], expr->args[product])
-                                             : expr;
+    return expr->args[product]->op == OP_MUL
+               ? accumulated(module, OP_ADD, expr->args[!product], expr->args[product])
+               : expr;
 }
 
 static void form_fma(Function *fn) {

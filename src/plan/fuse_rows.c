@@ -38,17 +38,20 @@ static int choose_founder(Context *ctx, const Order *order, bool partials) {
         settled[founder] = true;
         RowGroup group = row_group_for(ctx, order->ready.at[founder]->stmt, partials);
         for (int at = 0; at < count; at++)
-            settled[at] = settled[at] || !row_group_admit(ctx, &group, order->ready.at[at]->stmt, partials, false);
+            settled[at] =
+                settled[at] || !row_group_admit(ctx, &group, order->ready.at[at]->stmt, partials, false);
     }
 }
 
-static void explain_refusal(Fusion *fusion, const RowGroup *group, Item *item, const char *kernel, const char *reason) {
+static void explain_refusal(Fusion *fusion, const RowGroup *group, Item *item, const char *kernel,
+                            const char *reason) {
     Context *ctx = fusion->fn->module->ctx;
     const Accesses accesses = all_accesses(ctx, item->stmt);
     EACH (access, accesses) {
         const Alignment *known = footprint_get(&group->footprint, access->tensor);
         if (!known || !known->written) continue;
-        remark(fusion->fn, TOPIC_NOT_FUSED, kernel, nest_result(LAST(nests_in(ctx, item->stmt))), "%s", reason);
+        remark(fusion->fn, TOPIC_NOT_FUSED, kernel, nest_result(LAST(nests_in(ctx, item->stmt))), "%s",
+               reason);
         return;
     }
 }
@@ -56,7 +59,8 @@ static void explain_refusal(Fusion *fusion, const RowGroup *group, Item *item, c
 static void build_kernel(Fusion *fusion, RowGroup *group, Order *order, bool partials, Block *out) {
     enum { MAX_REFUSALS = 64 };
     Context *ctx = fusion->fn->module->ctx;
-    const char *name = function_fresh_name(fusion->fn, format(ctx, "%s_%d", fusion->fn->name, ++fusion->kernels));
+    const char *name =
+        function_fresh_name(fusion->fn, format(ctx, "%s_%d", fusion->fn->name, ++fusion->kernels));
     for (int at = 0; at < order->ready.count && at < MAX_REFUSALS;) {
         Item *item = order->ready.at[at];
         if (!item->movable) break;
@@ -73,7 +77,8 @@ static void build_kernel(Fusion *fusion, RowGroup *group, Order *order, bool par
 }
 
 static void fuse_inside(Fusion *fusion, Stmt *stmt, bool partials) {
-    if (stmt->kind == STMT_LOOP || stmt->kind == STMT_WHILE || stmt->kind == STMT_IF) fuse_block(fusion, &stmt->body, partials);
+    if (stmt->kind == STMT_LOOP || stmt->kind == STMT_WHILE || stmt->kind == STMT_IF)
+        fuse_block(fusion, &stmt->body, partials);
     if (stmt->kind == STMT_IF) fuse_block(fusion, &stmt->branch.otherwise, partials);
 }
 

@@ -24,10 +24,12 @@ static RowUse row_use(Context *ctx, Item *item) {
 static bool can_join(Context *ctx, Item *item, Axis row, const Footprint *footprint) {
     Stmt *nest = item->stmt;
     if (row_use(ctx, item) != ROWS_APART && row_use(ctx, item) != ROWS_ONE_VALUE) return false;
-    if (!nest->map.axes.count || nest->map.axes.at[0].var != row.var || nest->map.axes.at[0].extent != row.extent)
+    if (!nest->map.axes.count || nest->map.axes.at[0].var != row.var ||
+        nest->map.axes.at[0].extent != row.extent)
         return false;
     EACH (store, nest->body)
-        if ((*store)->store.fresh && !place_separates(ctx, (*store)->store.place, nest->map.axes, row.var)) return false;
+        if ((*store)->store.fresh && !place_separates(ctx, (*store)->store.place, nest->map.axes, row.var))
+            return false;
     return !footprint_conflict(ctx, footprint, nest, (SharedAxes){1, {row.var}});
 }
 
@@ -39,7 +41,8 @@ static void narrow_to_one_row(const Stager *stager, Block nests, const Footprint
     block_tensors(ctx, nests, &tensors);
     EACH (tensor, tensors) {
         const Alignment *alignment = footprint_get(footprint, *tensor);
-        if ((*tensor)->scope == SCOPE_SHARED && alignment->aligned && confined_to(here, stager->uses, *tensor))
+        if ((*tensor)->scope == SCOPE_SHARED && alignment->aligned &&
+            confined_to(here, stager->uses, *tensor))
             narrow_tensor(ctx, &narrowing, *tensor, alignment, SCOPE_LOCAL);
     }
     narrow_places(ctx, &narrowing, nests);
@@ -60,8 +63,10 @@ static Stmt *row_stage(const Stager *stager, Order *order) {
         footprint_add(ctx, &footprint, LAST(nests), (SharedAxes){1, {row.var}});
     }
     EACH (nest, nests) {
-        (*nest)->map.axes = (Axes){(*nest)->map.axes.at + 1, (*nest)->map.axes.count - 1, (*nest)->map.axes.count - 1};
-        remark(stager->fn, TOPIC_SCHEDULE, stager->kernel->kernel.name, nest_result(*nest), "computed one row at a time");
+        (*nest)->map.axes =
+            (Axes){(*nest)->map.axes.at + 1, (*nest)->map.axes.count - 1, (*nest)->map.axes.count - 1};
+        remark(stager->fn, TOPIC_SCHEDULE, stager->kernel->kernel.name, nest_result(*nest),
+               "computed one row at a time");
     }
     narrow_to_one_row(stager, nests, &footprint);
     return stmt_loop(ctx, nests.at[0]->pos, row.var, expr_index(ctx, 0), row.extent, 1, nests);

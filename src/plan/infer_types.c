@@ -22,10 +22,12 @@ static const Expr *typed(Inference *inference, const Expr *expr) {
     if (!changed) return expr;
     if (expr->op == OP_LOAD) {
         if (expr->tensor->type == TYPE_AUTO)
-            fail(ctx, STATUS_INPUT, inference->pos, "'%s' is read before a store gives it a type", expr->tensor->name);
+            fail(ctx, STATUS_INPUT, inference->pos, "'%s' is read before a store gives it a type",
+                 expr->tensor->name);
         for (int at = 0; at < expr->count; at++) args[at] = expr_cast(ctx, TYPE_INDEX, args[at]);
     } else if (expr->op != OP_CAST && expr_misuse(expr->op, args)) {
-        fail(ctx, STATUS_INPUT, inference->pos, "%s needs %s", op_info(expr->op)->name, expr_misuse(expr->op, args));
+        fail(ctx, STATUS_INPUT, inference->pos, "%s needs %s", op_info(expr->op)->name,
+             expr_misuse(expr->op, args));
     }
     return expr_rebuild(ctx, expr, args);
 }
@@ -50,7 +52,8 @@ static void type_what_is_defined(Inference *inference, Stmt *stmt) {
         settle_type(stmt->copy.to, stmt->copy.from->type);
     } else if (stmt->kind == STMT_LIBRARY) {
         const Tensor *a = stmt->library.a, *b = stmt->library.b ? stmt->library.b : a;
-        settle_type(stmt->library.out, a ? dtype_common(a->type, b->type) : typed(inference, stmt->library.value)->type);
+        settle_type(stmt->library.out,
+                    a ? dtype_common(a->type, b->type) : typed(inference, stmt->library.value)->type);
     }
 }
 
@@ -62,7 +65,8 @@ static void type_stmt(Stmt *stmt, void *data) {
 }
 
 static bool accumulates_narrow(const Stmt *stmt) {
-    return stmt->kind == STMT_STORE && stmt->store.reducer != OP_NONE && dtype_is_narrow_float(stmt->store.place->type);
+    return stmt->kind == STMT_STORE && stmt->store.reducer != OP_NONE &&
+           dtype_is_narrow_float(stmt->store.place->type);
 }
 
 static void widen_accumulator(Function *fn, Stmt *map, Stmt *store, Block *before, Block *after) {
@@ -112,7 +116,8 @@ static void infer_types(Function *fn) {
 }
 
 const Pass pass_infer_types = {.name = "infer-types",
-                               .summary = "settle auto types, make conversions explicit, sum narrow floats in f32",
+                               .summary =
+                                   "settle auto types, make conversions explicit, sum narrow floats in f32",
                                .level = LEVEL_PLAN,
                                .spoils = ALL_ANALYSES,
                                .on_function = infer_types};

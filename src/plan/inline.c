@@ -152,7 +152,8 @@ static void try_to_inline(Inliner *inliner, int producer_at) {
     const Accesses inputs = all_accesses(ctx, producer);
     for (int number = 0; number < readers.count; number++) {
         inliner->block.at[readers.at[number]] = changed.at[number];
-        EACH (input, inputs) add_position(ctx, &users_of(inliner, input->tensor)->readers, readers.at[number]);
+        EACH (input, inputs)
+            add_position(ctx, &users_of(inliner, input->tensor)->readers, readers.at[number]);
     }
     inliner->block.at[producer_at] = NULL;
     remark(inliner->fn, TOPIC_FUSED, NULL, tensor, "computed where it is read");

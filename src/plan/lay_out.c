@@ -29,7 +29,8 @@ static void survey_stmt(Stmt *stmt, void *data) {
         sweeps->flat |= !access->place || access->place->count != access->tensor->rank;
         if (sweeps->flat || !access->place->count) continue;
         sweeps->across_rows |= across && access->place->args[0] == axes.at[0].var;
-        sweeps->along_rows |= along >= 0 && place_stride(ctx, access->place, axes.at[along].var) == STRIDE_UNIT;
+        sweeps->along_rows |=
+            along >= 0 && place_stride(ctx, access->place, axes.at[along].var) == STRIDE_UNIT;
     }
 }
 
@@ -56,7 +57,8 @@ static void pad_rows(Context *ctx, Tensor *tensor) {
     const int64_t bytes = dtype_bytes(tensor->type), line = LINE_BYTES / bytes;
     const Expr **last = &tensor->shape[tensor->rank - 1];
     pad_last_axis(ctx, tensor, line);
-    if (expr_is_const(*last) && (*last)->value.integer * bytes % SET_SPAN_BYTES == 0) *last = expr_plus(ctx, *last, line);
+    if (expr_is_const(*last) && (*last)->value.integer * bytes % SET_SPAN_BYTES == 0)
+        *last = expr_plus(ctx, *last, line);
 }
 
 static void lay_out_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {

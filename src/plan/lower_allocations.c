@@ -11,7 +11,8 @@ static void explain_placement(const Function *fn, const Placement *placement) {
                                          [SCOPE_LOCAL] = "local to one row"};
     Context *ctx = fn->module->ctx;
     const Tensor *tensor = placement->tensor;
-    remark(fn, TOPIC_BUFFER, NULL, tensor, "%s, as %s%s", scopes[tensor->scope], tensor_type_text(ctx, tensor),
+    remark(fn, TOPIC_BUFFER, NULL, tensor, "%s, as %s%s", scopes[tensor->scope],
+           tensor_type_text(ctx, tensor),
            placement->follows ? format(ctx, ", in the memory of '%s'", placement->follows->name) : "");
 }
 
@@ -52,9 +53,11 @@ static void lower_allocations(Function *fn) {
             number = expr_add(ctx, expr_mul(ctx, number, axis->extent), axis->var);
             count = expr_mul(ctx, count, axis->extent);
         }
-        allocate_pool(fn, pool, expr_add(ctx, global->bytes, expr_mul(ctx, number, pool->bytes)), &pool->owner->body);
+        allocate_pool(fn, pool, expr_add(ctx, global->bytes, expr_mul(ctx, number, pool->bytes)),
+                      &pool->owner->body);
         const Expr *bytes = expr_mul(ctx, in_terms_of_sizes(fn, pool->owner, count), pool->bytes);
-        if (!expr_contains(most_private, bytes) || expr_is_const(bytes)) most_private = expr_binary(ctx, OP_MAX, most_private, bytes);
+        if (!expr_contains(most_private, bytes) || expr_is_const(bytes))
+            most_private = expr_binary(ctx, OP_MAX, most_private, bytes);
     }
     fn->workspace = expr_add(ctx, global->bytes, most_private);
 }

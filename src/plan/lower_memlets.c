@@ -11,9 +11,12 @@ static const Expr *flattened(Context *ctx, const Expr *expr, void *data) {
 }
 
 static void spell_out_reducer(Stmt *stmt, void *ctx) {
-    if (stmt->kind != STMT_STORE || stmt->store.reducer == OP_NONE || stmt->store.fresh || stmt->store.place->lanes > 1) return;
+    if (stmt->kind != STMT_STORE || stmt->store.reducer == OP_NONE || stmt->store.fresh ||
+        stmt->store.place->lanes > 1)
+        return;
     const Expr *place = stmt->store.place;
-    stmt->store.value = expr_cast(ctx, place->type, expr_binary(ctx, stmt->store.reducer, place, stmt->store.value));
+    stmt->store.value =
+        expr_cast(ctx, place->type, expr_binary(ctx, stmt->store.reducer, place, stmt->store.value));
     stmt->store.reducer = OP_NONE;
 }
 

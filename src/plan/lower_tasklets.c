@@ -12,7 +12,11 @@ static const Expr *lowered(Context *ctx, const Expr *expr, void *data) {
     }
     if (expr->op == OP_FLOORDIV && dtype_is_float(expr->type))
         return expr_unary(ctx, OP_FLOOR, expr_binary(ctx, OP_DIV, expr->args[0], expr->args[1]));
-    return expr;
+    if (expr->count != 2 || expr->op == OP_LOAD || expr->args[0]->type != TYPE_BOOL) return expr;
+    if (expr->op == OP_MIN || expr->op == OP_MAX)
+        return expr_binary(ctx, expr->op == OP_MIN ? OP_AND : OP_OR, expr->args[0], expr->args[1]);
+    if (op_info(expr->op)->class != CLASS_COMPARE) return expr;
+    return expr_binary(ctx, expr->op, expr_cast(ctx, TYPE_I32, expr->args[0]), expr->args[1]);
 }
 
 static void lower_tasklets(Function *fn) {

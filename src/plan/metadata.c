@@ -50,7 +50,8 @@ static void collect(Stmt *stmt, void *data) {
     Context *ctx = collection->ctx;
     if (stmt->kind == STMT_CHECK) PUSH(ctx, collection->metadata->checks, stmt);
     if (stmt->kind != STMT_KERNEL) return;
-    KernelInfo info = {.kernel = stmt, .uses = uses_in(ctx, stmt->body), .symbols = free_symbols(ctx, stmt->body)};
+    KernelInfo info = {
+        .kernel = stmt, .uses = uses_in(ctx, stmt->body), .symbols = free_symbols(ctx, stmt->body)};
     Tensors tensors = {0};
     block_tensors(ctx, stmt->body, &tensors);
     EACH (tensor, tensors)

@@ -129,7 +129,8 @@ static bool rows_share(Context *ctx, Stmt *nest, int vector_axis) {
     const Accesses accesses = all_accesses(ctx, nest);
     if (LAST(nest->body)->store.reducer == OP_NONE) return false;
     EACH (access, accesses) {
-        if (expr_contains(access->place, axes.at[0].var) || !expr_contains(access->place, axes.at[vector_axis].var))
+        if (expr_contains(access->place, axes.at[0].var) ||
+            !expr_contains(access->place, axes.at[vector_axis].var))
             continue;
         for (int at = 1; at < axes.count; at++)
             if (at != vector_axis && expr_contains(access->place, axes.at[at].var)) return true;

@@ -9,7 +9,8 @@ typedef struct {
 } History;
 
 static void must_follow(Context *ctx, Item *item, Item *earlier) {
-    if (!earlier || earlier == item || (earlier->successors.count && LAST(earlier->successors) == item)) return;
+    if (!earlier || earlier == item || (earlier->successors.count && LAST(earlier->successors) == item))
+        return;
     PUSH(ctx, earlier->successors, item);
     item->waiting++;
 }
@@ -34,7 +35,8 @@ Order order_of(Context *ctx, Block block) {
         *item = (Item){.stmt = *stmt, .movable = is_made_of_nests(*stmt)};
         touch(ctx, &everything, item, !item->movable);
         const Accesses accesses = item->movable ? all_accesses(ctx, *stmt) : (Accesses){0};
-        EACH (access, accesses) touch(ctx, RECORD(ctx, &histories, access->tensor, History), item, access->writes);
+        EACH (access, accesses)
+            touch(ctx, RECORD(ctx, &histories, access->tensor, History), item, access->writes);
         if (!item->waiting) PUSH(ctx, order.ready, item);
     }
     return order;
@@ -43,7 +45,8 @@ Order order_of(Context *ctx, Block block) {
 Stmt *order_take(Order *order, int at) {
     Item *item = order->ready.at[at];
     order->ready.count--;
-    memmove(order->ready.at + at, order->ready.at + at + 1, (size_t)(order->ready.count - at) * sizeof(Item *));
+    memmove(order->ready.at + at, order->ready.at + at + 1,
+            (size_t)(order->ready.count - at) * sizeof(Item *));
     EACH (successor, item->successors)
         if (--(*successor)->waiting == 0) PUSH(order->ctx, order->ready, *successor);
     return item->stmt;

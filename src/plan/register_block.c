@@ -41,7 +41,8 @@ static double remainder_factor(const Search *search) {
     for (int at = 0; at < search->count; at++) {
         const AxisPlan *plan = search->plans[at];
         const int64_t step = plan == search->blocking->vector ? search->blocking->lanes : 1;
-        const int64_t units = (length_of(plan) + step - 1) / step, left = length_of(plan) / step % search->unroll[at];
+        const int64_t units = (length_of(plan) + step - 1) / step,
+                      left = length_of(plan) / step % search->unroll[at];
         if (left) factor *= 1.01 + 2.0 * (double)left / (double)units;
     }
     return factor;
@@ -62,12 +63,16 @@ static double block_cost(const Search *search) {
         }
     }
     /* The largest shared operand passes through one register; the others are held. */
-    if (iterations > 1 && (sums + held - streamed + 1 > search->machine->registers || arithmetic + loads + stores > MAX_BLOCK_INSTRUCTIONS))
+    if (iterations > 1 && (sums + held - streamed + 1 > search->machine->registers ||
+                           arithmetic + loads + stores > MAX_BLOCK_INSTRUCTIONS))
         return INFINITY;
     const double cycles = fmax(fmax(arithmetic / 2, loads / 2), fmax(stores, sums > 0 ? SUM_LATENCY : 0));
-    const double for_sums = sums * (search->blocking->vector->reduces ? 3 : 1) * copies(search, 1) /
-                            fmax(1, (double)length_of(search->plans[0]) / (search->plans[0] == search->blocking->vector ? search->blocking->lanes : 1));
-    return ((cycles + 0.25 * loads + 0.5 + 0.5 * for_sums) / iterations) * remainder_factor(search) * (1 + 0.002 * (arithmetic + loads));
+    const double for_sums =
+        sums * (search->blocking->vector->reduces ? 3 : 1) * copies(search, 1) /
+        fmax(1, (double)length_of(search->plans[0]) /
+                    (search->plans[0] == search->blocking->vector ? search->blocking->lanes : 1));
+    return ((cycles + 0.25 * loads + 0.5 + 0.5 * for_sums) / iterations) * remainder_factor(search) *
+           (1 + 0.002 * (arithmetic + loads));
 }
 
 static void try_blocks(Search *search, int at) {
@@ -92,7 +97,8 @@ static void try_blocks(Search *search, int at) {
 static void add_operand(Context *ctx, Search *search, const Expr *place, bool writes, bool in_registers) {
     const Blocking *blocking = search->blocking;
     const bool strided = place_stride(ctx, place, blocking->vector->axis.var) == STRIDE_OTHER;
-    Operand operand = {.cost = strided ? 2 * blocking->lanes : 1, .writes = writes, .in_registers = in_registers};
+    Operand operand = {
+        .cost = strided ? 2 * blocking->lanes : 1, .writes = writes, .in_registers = in_registers};
     for (int at = 0; at < search->count; at++) {
         const bool own_sums = in_registers && search->plans[at] == blocking->vector;
         if (own_sums || expr_contains(place, search->plans[at]->axis.var)) operand.axes |= 1u << at;
@@ -113,7 +119,8 @@ void choose_register_block(const Module *module, Stmt *nest, Blocking *blocking)
         const Stmt *store = *each;
         const Expr *value = store->store.value;
         const bool joins_product = store->store.reducer == OP_ADD && value->op == OP_MUL;
-        search.arithmetic += blocking->pairs ? 1 : expr_cost(value) + (store->store.reducer != OP_NONE && !joins_product);
+        search.arithmetic +=
+            blocking->pairs ? 1 : expr_cost(value) + (store->store.reducer != OP_NONE && !joins_product);
         add_operand(ctx, &search, store->store.place, true, store_in_registers(blocking, store));
         expr_collect(ctx, value, OP_LOAD, &loads);
     }

@@ -5,8 +5,8 @@
 
 enum {
     MAX_PARTIAL_ELEMENTS = 1 << 20,
-    MAX_MEMBERS = 200,        /* keeps a kernel's function small enough for C compilers */
-    LARGE_ROW = 16 * 1024,    /* elements; past this, the axes inside a row are looked at too */
+    MAX_MEMBERS = 200,     /* keeps a kernel's function small enough for C compilers */
+    LARGE_ROW = 16 * 1024, /* elements; past this, the axes inside a row are looked at too */
     FEW_ROWS = 8,
 };
 
@@ -33,13 +33,15 @@ static Axes axes_along(Context *ctx, const Stmt *nest, const Expr *place) {
     Axes axes = {0};
     for (int at = 0; at < place->count; at++)
         EACH (axis, nest->map.axes)
-            if (expr_contains(place->args[at], axis->var) && axes_find(axes, axis->var) < 0) PUSH(ctx, axes, *axis);
+            if (expr_contains(place->args[at], axis->var) && axes_find(axes, axis->var) < 0)
+                PUSH(ctx, axes, *axis);
     return axes;
 }
 
 static SharedAxes first_axes(Axes axes, int count) {
     SharedAxes rows = {0};
-    for (; rows.count < count && rows.count < axes.count; rows.count++) rows.vars[rows.count] = axes.at[rows.count].var;
+    for (; rows.count < count && rows.count < axes.count; rows.count++)
+        rows.vars[rows.count] = axes.at[rows.count].var;
     return rows;
 }
 
@@ -51,13 +53,15 @@ static double elements_after(Axes axes, int count) {
 static int best_depth(Axes axes) {
     int depth = 1;
     for (int deeper = 2; deeper < axes.count && deeper <= MAX_SHARED_AXES; deeper++)
-        if (elements_after(axes, depth) > LARGE_ROW && extent_is_long(axes.at[deeper - 1].extent)) depth = deeper;
+        if (elements_after(axes, depth) > LARGE_ROW && extent_is_long(axes.at[deeper - 1].extent))
+            depth = deeper;
     return depth;
 }
 
 bool store_needs_partials(Context *ctx, Member member, const Stmt *store) {
     for (int at = 0; at < member.rows.count && store->store.reducer != OP_NONE; at++)
-        if (!place_separates(ctx, store->store.place, member.nest->map.axes, member.rows.vars[at])) return true;
+        if (!place_separates(ctx, store->store.place, member.nest->map.axes, member.rows.vars[at]))
+            return true;
     return false;
 }
 
@@ -78,7 +82,8 @@ static const char *why_rows_meet(Context *ctx, Member member, bool partials) {
                    (!store->store.fresh || place_covers_tensor(ctx, place, member.nest->map.axes))) {
             continue;
         }
-        return format(ctx, "rows meet in '%s', and a copy of that for each worker will not do", place->tensor->name);
+        return format(ctx, "rows meet in '%s', and a copy of that for each worker will not do",
+                      place->tensor->name);
     }
     return NULL;
 }
@@ -104,9 +109,11 @@ static SharedAxes rows_along(Context *ctx, Stmt *nest, Axes axes, bool partials)
 
 static SharedAxes best_rows(Context *ctx, Stmt *nest, bool partials) {
     SharedAxes rows = rows_along(ctx, nest, axes_along(ctx, nest, largest_place(ctx, nest)), partials);
-    if (!rows.count) rows = rows_along(ctx, nest, axes_along(ctx, nest, LAST(nest->body)->store.place), partials);
+    if (!rows.count)
+        rows = rows_along(ctx, nest, axes_along(ctx, nest, LAST(nest->body)->store.place), partials);
     EACH (axis, nest->map.axes)
-        if (!rows.count && are_rows(ctx, nest, (SharedAxes){1, {axis->var}}, partials)) rows = (SharedAxes){1, {axis->var}};
+        if (!rows.count && are_rows(ctx, nest, (SharedAxes){1, {axis->var}}, partials))
+            rows = (SharedAxes){1, {axis->var}};
     return rows;
 }
 
@@ -123,7 +130,8 @@ RowGroup row_group_for(Context *ctx, Stmt *stmt, bool partials) {
 
 static bool rows_fit(const RowGroup *group, const Stmt *nest, SharedAxes rows) {
     for (int at = 0; at < rows.count; at++) {
-        if (axes_find(nest->map.axes, rows.vars[at]) < 0 || axis_of(nest, rows.vars[at]).extent != group->extents[at])
+        if (axes_find(nest->map.axes, rows.vars[at]) < 0 ||
+            axis_of(nest, rows.vars[at]).extent != group->extents[at])
             return false;
         for (int earlier = 0; earlier < at; earlier++)
             if (rows.vars[earlier] == rows.vars[at]) return false;
@@ -158,10 +166,11 @@ static bool stores_stay_in_their_rows(Context *ctx, Member member) {
     return true;
 }
 
-static const char *why_not_a_member(Context *ctx, const RowGroup *group, const Footprint *footprint, Member member,
-                                    bool partials) {
+static const char *why_not_a_member(Context *ctx, const RowGroup *group, const Footprint *footprint,
+                                    Member member, bool partials) {
     if (!rows_fit(group, member.nest, member.rows)) return "it runs over other rows";
-    const Tensor *conflict = group->depth ? footprint_conflict(ctx, footprint, member.nest, member.rows) : NULL;
+    const Tensor *conflict =
+        group->depth ? footprint_conflict(ctx, footprint, member.nest, member.rows) : NULL;
     if (conflict) return format(ctx, "it needs '%s' from more than its own row", conflict->name);
     return why_rows_meet(ctx, member, partials);
 }

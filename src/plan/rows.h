@@ -30,6 +30,7 @@ const char *row_group_admit(Context *ctx, RowGroup *group, Stmt *stmt, bool part
 bool store_needs_partials(Context *ctx, Member member, const Stmt *store);
 
 /* Builds the kernel (tile.c), and appends the nests that merge its partial results to `merges`. */
-Stmt *row_group_kernel(Function *fn, RowGroup *group, const char *name, const Uses *everywhere, Block *merges);
+Stmt *row_group_kernel(Function *fn, RowGroup *group, const char *name, const Uses *everywhere,
+                       Block *merges);
 
 #endif

@@ -15,8 +15,8 @@ typedef struct {
 typedef struct Region {
     struct Region *parent;
     Block out;
-    Table known;   /* expression to Known */
-    Table needed;  /* expression to the number of its users here */
+    Table known;      /* expression to Known */
+    Table needed;     /* expression to the number of its users here */
     const Uses *uses; /* of a loop; NULL in other blocks */
     bool masked;      /* it is or is inside a masked block */
     bool passable;    /* values may move out through it */
@@ -39,7 +39,7 @@ typedef struct {
 } Sharer;
 
 static bool is_contiguous(Context *ctx, const Expr *place) {
-    return place->lanes == 1 || place_stride(ctx, place, expr_lane(ctx, place->lanes)) == STRIDE_UNIT;
+    return place->lanes == 1 || place_lane_stride(ctx, place) == expr_index(ctx, 1);
 }
 
 static bool surely_apart(Context *ctx, const Expr *a, const Expr *b) {
@@ -55,7 +55,8 @@ static bool unchanged_since(Sharer *sharer, const Expr *expr, int time) {
         if (!unchanged_since(sharer, expr->args[at], time)) return false;
     const Writes *writes = expr->op == OP_LOAD ? table_get(&sharer->writes, expr->tensor) : NULL;
     for (int at = writes ? writes->count - 1 : -1; at >= 0 && writes->at[at].time > time; at--)
-        if (writes->count - at > MAX_STORES_COMPARED || !surely_apart(sharer->fn->module->ctx, expr, writes->at[at].place))
+        if (writes->count - at > MAX_STORES_COMPARED ||
+            !surely_apart(sharer->fn->module->ctx, expr, writes->at[at].place))
             return false;
     return true;
 }
@@ -100,7 +101,8 @@ static bool can_leave(const Sharer *sharer, const Region *region, const Expr *ex
 /* The region around the outermost loop that the expression does not depend on, or its own. */
 static Region *outermost_home(const Sharer *sharer, Region *region, const Expr *expr) {
     Region *home = region;
-    for (; region->passable && can_leave(sharer, region, expr); region = region->parent) home = region->parent;
+    for (; region->passable && can_leave(sharer, region, expr); region = region->parent)
+        home = region->parent;
     return home;
 }
 
@@ -126,7 +128,8 @@ static int users(const Region *region, const Expr *expr) {
 /* Sums of indices stay whole, since their form tells the printer how to address memory. */
 static bool stays_in_place(const Expr *expr) {
     if (expr->type != TYPE_INDEX) return !expr->count && expr->op != OP_LOAD;
-    return !expr->count || expr->op == OP_ADD || expr->op == OP_SUB || expr->op == OP_MUL || expr->op == OP_NEG;
+    return !expr->count || expr->op == OP_ADD || expr->op == OP_SUB || expr->op == OP_MUL ||
+           expr->op == OP_NEG;
 }
 
 static const Expr *shared(Sharer *sharer, Region *region, Region *within, const Expr *expr);
@@ -143,13 +146,17 @@ static const Expr *with_shared_operands(Sharer *sharer, Region *region, Region *
 
 /* The expression stands in `region`, as part of one that will be computed in `within`. */
 static const Expr *shared(Sharer *sharer, Region *region, Region *within, const Expr *expr) {
-    if (stays_in_place(expr) || uses_mutable(sharer, expr)) return with_shared_operands(sharer, region, within, expr);
+    if (stays_in_place(expr) || uses_mutable(sharer, expr))
+        return with_shared_operands(sharer, region, within, expr);
     const Expr *var = lookup(sharer, within, expr);
     if (var) return var;
     Region *home = outermost_home(sharer, within, expr);
     const Expr *value = with_shared_operands(sharer, region, home, expr);
     if (home == within && users(region, expr) < 2) return value;
-    var = bind(sharer, home, value, expr->op == OP_LOAD ? expr->tensor->name : expr->type == TYPE_INDEX ? "n" : "v");
+    var = bind(sharer, home, value,
+               expr->op == OP_LOAD        ? expr->tensor->name
+               : expr->type == TYPE_INDEX ? "n"
+                                          : "v");
     remember(sharer, home, expr, var);
     return var;
 }
@@ -161,7 +168,9 @@ typedef struct {
 
 static void count_users(const Expr **expr, void *data) {
     const Visit *visit = data;
-    if (++*RECORD(visit->sharer->fn->module->ctx, &visit->region->needed, *expr, int) > 1 && !stays_in_place(*expr)) return;
+    if (++*RECORD(visit->sharer->fn->module->ctx, &visit->region->needed, *expr, int) > 1 &&
+        !stays_in_place(*expr))
+        return;
     for (int at = 0; at < (*expr)->count; at++) count_users(&(const Expr *){(*expr)->args[at]}, data);
 }
 
@@ -173,10 +182,12 @@ static void share_expr(const Expr **expr, void *data) {
 static void share_store(Sharer *sharer, Region *region, Stmt *stmt) {
     const Expr *place = stmt->store.place;
     const Expr *value = shared(sharer, region, region, stmt->store.value);
-    const bool forwards = stmt->store.reducer == OP_NONE && users(region, place) > 1 && value->lanes == place->lanes &&
-                          value->type == place->type && !expr_contains(stmt->store.value, place) &&
-                          !uses_mutable(sharer, place) && is_contiguous(sharer->fn->module->ctx, place);
-    if (forwards && (value->size > 1 || value->loads || uses_mutable(sharer, value))) value = bind(sharer, region, value, place->tensor->name);
+    const bool forwards = stmt->store.reducer == OP_NONE && users(region, place) > 1 &&
+                          value->lanes == place->lanes && value->type == place->type &&
+                          !expr_contains(stmt->store.value, place) && !uses_mutable(sharer, place) &&
+                          is_contiguous(sharer->fn->module->ctx, place);
+    if (forwards && (value->size > 1 || value->loads || uses_mutable(sharer, value)))
+        value = bind(sharer, region, value, place->tensor->name);
     stmt->store.value = value;
     stmt->store.place = with_shared_operands(sharer, region, region, place);
     record_write(sharer, place->tensor, place);
@@ -195,7 +206,8 @@ static void share_inside(Sharer *sharer, Region *outer, Stmt *stmt, Block *block
     Region *inner = NEW(ctx, Region);
     *inner = (Region){.parent = outer, .masked = outer->masked || stmt->kind == STMT_MASKED};
     if (stmt->kind == STMT_KERNEL) inner->parent = NULL; /* it becomes a function of its own */
-    if (stmt->kind == STMT_LOOP || stmt->kind == STMT_MASKED) inner->passable = true, inner->uses = uses_in(ctx, *block);
+    if (stmt->kind == STMT_LOOP || stmt->kind == STMT_MASKED)
+        inner->passable = true, inner->uses = uses_in(ctx, *block);
     if (stmt->kind == STMT_LOOP) {
         inner->may_be_empty = expr_integer_or(expr_sub(ctx, stmt->loop.end, stmt->loop.begin), 0) < 1;
         table_put(ctx, &sharer->homes, stmt->loop.var, inner);
@@ -211,7 +223,9 @@ static void share_stmt(Sharer *sharer, Region *region, Stmt *stmt) {
         return;
     }
     const Accesses accesses = all_accesses(ctx, stmt);
-    if (stmt->kind != STMT_WHILE && stmt->kind != STMT_PREFETCH) stmt_visit_exprs(stmt, share_expr, &(Visit){sharer, region});
+    /* A while's condition is evaluated anew each time, and a map's extents size its workers' memory. */
+    if (stmt->kind != STMT_WHILE && stmt->kind != STMT_MAP && stmt->kind != STMT_PREFETCH)
+        stmt_visit_exprs(stmt, share_expr, &(Visit){sharer, region});
     if (stmt->kind == STMT_LET) table_put(ctx, &sharer->homes, stmt->assign.var, region);
     record_unknown_writes(sharer, accesses);
     if (stmt->body.count) share_inside(sharer, region, stmt, &stmt->body);

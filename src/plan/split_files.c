@@ -12,7 +12,8 @@ static void split_files(Module *module, const PassOptions *options) {
     EACH (fn, module->functions) {
         const Metadata *metadata = analysis_result(*fn, ANALYSIS_METADATA);
         EACH (info, metadata->kernels) {
-            if (filled >= UNIT_SIZE / 2 && info->size >= UNIT_SIZE / 8 && filled + info->size > UNIT_SIZE) unit++, filled = 0;
+            if (filled >= UNIT_SIZE / 2 && info->size >= UNIT_SIZE / 8 && filled + info->size > UNIT_SIZE)
+                unit++, filled = 0;
             info->kernel->kernel.unit = unit;
             filled += info->size;
         }

@@ -42,7 +42,8 @@ static int64_t choose_tile_rows(Context *ctx, const RowGroup *group, const Machi
         if (footprint_get(&group->footprint, *tensor)->aligned)
             row_bytes += tensor_estimate(*tensor) * dtype_bytes((*tensor)->type) / rows_estimate(group);
     int64_t rows = BASE_TILE_ROWS;
-    while (rows < MAX_TILE_ROWS && 2 * (double)rows * row_bytes <= (double)machine->near_cache_bytes) rows *= 2;
+    while (rows < MAX_TILE_ROWS && 2 * (double)rows * row_bytes <= (double)machine->near_cache_bytes)
+        rows *= 2;
     while (rows > 1 && (double)rows * row_bytes > MAX_TILE_BYTES) rows /= 2;
     return rows;
 }
@@ -77,32 +78,40 @@ static const Expr *choose_parts(const Tiling *tiling) {
     if (module->machine->parallel && expr_integer_or(busy, 2) > 1) {
         workers = expr_binary(ctx, OP_MIN, expr_binary(ctx, OP_MAX, busy, one), module_threads(module));
         remark(tiling->fn, TOPIC_SCHEDULE, tiling->name, NULL,
-               "tiles of %lld rows; one worker for every %lld rows, up to the threads", (long long)tiling->tile_rows,
-               (long long)rows_per_worker);
+               "tiles of %lld rows; one worker for every %lld rows, up to the threads",
+               (long long)tiling->tile_rows, (long long)rows_per_worker);
     } else {
-        remark(tiling->fn, TOPIC_SCHEDULE, tiling->name, NULL, "tiles of %lld rows; one worker", (long long)tiling->tile_rows);
+        remark(tiling->fn, TOPIC_SCHEDULE, tiling->name, NULL, "tiles of %lld rows; one worker",
+               (long long)tiling->tile_rows);
     }
     if (!sums_floats_over_rows(ctx, tiling->group)) return workers;
-    const Expr *rounds = expr_binary(ctx, OP_FLOORDIV, rows, expr_times(ctx, workers, TILES_PER_PARTIAL * tiling->tile_rows));
-    return extent_limit(rows) <= TILES_PER_PARTIAL * tiling->tile_rows ? workers : expr_mul(ctx, workers, expr_plus(ctx, rounds, 1));
+    const Expr *rounds =
+        expr_binary(ctx, OP_FLOORDIV, rows, expr_times(ctx, workers, TILES_PER_PARTIAL * tiling->tile_rows));
+    return extent_limit(rows) <= TILES_PER_PARTIAL * tiling->tile_rows
+               ? workers
+               : expr_mul(ctx, workers, expr_plus(ctx, rounds, 1));
 }
 
 static const Expr *bind(Tiling *tiling, Block *block, const char *hint, const Expr *value) {
     if (value->size == 1) return value;
     const Expr *var = function_fresh_var(tiling->fn, hint, TYPE_INDEX, 1);
-    PUSH(tiling->fn->module->ctx, *block, stmt_assign(tiling->fn->module->ctx, STMT_LET, tiling->pos, var, value));
+    PUSH(tiling->fn->module->ctx, *block,
+         stmt_assign(tiling->fn->module->ctx, STMT_LET, tiling->pos, var, value));
     return var;
 }
 
 /* A loop over this part's share of the units, which takes `step` of them at a time. */
-static Stmt *loop_over_share(Tiling *tiling, Block *part_body, const Expr *parts, const Expr *units, int64_t step) {
+static Stmt *loop_over_share(Tiling *tiling, Block *part_body, const Expr *parts, const Expr *units,
+                             int64_t step) {
     Context *ctx = tiling->fn->module->ctx;
     const int64_t granule = step > 1 && extent_limit(units) > BASE_TILE_ROWS ? ROW_GRANULE : 1;
     const Expr *share = expr_times(ctx, expr_ceil_div(ctx, units, expr_times(ctx, parts, granule)), granule);
     share = bind(tiling, part_body, "share", share);
     const Expr *begin = expr_mul(ctx, tiling->part, share);
-    const Expr *end = bind(tiling, part_body, "last", expr_binary(ctx, OP_MIN, expr_add(ctx, begin, share), units));
-    const Expr *var = function_fresh_var(tiling->fn, tiling->group->depth == 1 ? "first" : "tile", TYPE_INDEX, 1);
+    const Expr *end =
+        bind(tiling, part_body, "last", expr_binary(ctx, OP_MIN, expr_add(ctx, begin, share), units));
+    const Expr *var =
+        function_fresh_var(tiling->fn, tiling->group->depth == 1 ? "first" : "tile", TYPE_INDEX, 1);
     return stmt_loop(ctx, tiling->pos, var, begin, end, step, (Block){0});
 }
 
@@ -119,10 +128,12 @@ static Stmt *tile_loop(Tiling *tiling, Block *part_body, const Expr *parts) {
         const Expr *across = expr_ceil_div(ctx, end, height), *tiles = across;
         for (int at = 0; at < group->depth - 1; at++) tiles = expr_mul(ctx, tiles, group->extents[at]);
         loop = loop_over_share(tiling, part_body, parts, tiles, 1);
-        tiling->first = bind(tiling, &loop->body, "first", expr_mul(ctx, expr_binary(ctx, OP_MOD, loop->loop.var, across), height));
+        tiling->first = bind(tiling, &loop->body, "first",
+                             expr_mul(ctx, expr_binary(ctx, OP_MOD, loop->loop.var, across), height));
         const Expr *rest = expr_binary(ctx, OP_FLOORDIV, loop->loop.var, across);
         for (int at = group->depth - 2; at >= 0; at--) {
-            tiling->outer[at] = bind(tiling, &loop->body, "outer", at ? expr_binary(ctx, OP_MOD, rest, group->extents[at]) : rest);
+            tiling->outer[at] = bind(tiling, &loop->body, "outer",
+                                     at ? expr_binary(ctx, OP_MOD, rest, group->extents[at]) : rest);
             rest = expr_binary(ctx, OP_FLOORDIV, rest, group->extents[at]);
         }
     }
@@ -148,14 +159,16 @@ static void use_partials(Tiling *tiling, Stmt *store, Block *part_body, Block *m
     Axes axes = tensor_axes(fn, total);
     const Expr *element = tensor_at(ctx, total, axes);
     const Expr *own = with_first_subscript(ctx, partial, tiling->part, element);
-    PUSH(ctx, *part_body, nest_resetting(ctx, stmt_store(ctx, store->pos, own, store->store.reducer, own), axes));
+    PUSH(ctx, *part_body,
+         nest_resetting(ctx, stmt_store(ctx, store->pos, own, store->store.reducer, own), axes));
 
     PUSH(ctx, axes, (Axis){tiling->part, tiling->parts});
     PUSH(ctx, *merges, nest_of(ctx, store->pos, axes, element, store->store.reducer, own));
     LAST(*merges)->body.at[0]->store.fresh = store->store.fresh;
     store->store.place = with_first_subscript(ctx, partial, tiling->part, store->store.place);
     store->store.fresh = false;
-    remark(fn, TOPIC_SCHEDULE, tiling->name, total, "reduced over the rows in parts, which are merged in a fixed order");
+    remark(fn, TOPIC_SCHEDULE, tiling->name, total,
+           "reduced over the rows in parts, which are merged in a fixed order");
 }
 
 static void restrict_to_tile(const Tiling *tiling, Member member) {
@@ -208,12 +221,14 @@ static Block tiled_body(Tiling *tiling, const Uses *everywhere, Block *merges) {
     narrow_places(ctx, &narrowing, group->stmts);
     block_append(ctx, &loop->body, group->stmts);
     PUSH(ctx, part_body, loop);
-    PUSH(ctx, body, stmt_map(ctx, tiling->pos, (Axes){&(Axis){tiling->part, tiling->parts}, 1, 1}, part_body));
+    PUSH(ctx, body,
+         stmt_map(ctx, tiling->pos, (Axes){&(Axis){tiling->part, tiling->parts}, 1, 1}, part_body));
     LAST(body)->map.level = MAP_CORES;
     return body;
 }
 
-Stmt *row_group_kernel(Function *fn, RowGroup *group, const char *name, const Uses *everywhere, Block *merges) {
+Stmt *row_group_kernel(Function *fn, RowGroup *group, const char *name, const Uses *everywhere,
+                       Block *merges) {
     Tiling tiling = {.fn = fn, .group = group, .name = name, .pos = group->stmts.at[0]->pos};
     Table named = {0};
     EACH (member, group->members)

@@ -29,13 +29,15 @@ void unroll_axis(const Module *module, Stmt *nest, int at) {
         for (int64_t iteration = 1; iteration < axis.extent->value.integer; iteration++) {
             Stmt *next = store_at(ctx, *store, axis.var, iteration);
             if (store_reduces(*store, axis.var))
-                first->store.value = accumulated(module, first->store.reducer, first->store.value, next->store.value);
+                first->store.value =
+                    accumulated(module, first->store.reducer, first->store.value, next->store.value);
             else
                 PUSH(ctx, body, next);
         }
     }
     nest->body = body;
-    for (nest->map.axes.count--; at < nest->map.axes.count; at++) nest->map.axes.at[at] = nest->map.axes.at[at + 1];
+    for (nest->map.axes.count--; at < nest->map.axes.count; at++)
+        nest->map.axes.at[at] = nest->map.axes.at[at + 1];
 }
 
 static void unroll_reduction(const Module *module, Stmt *nest) {

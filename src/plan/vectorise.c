@@ -53,8 +53,10 @@ static Rewrite instance(const Emitter *emitter, int number, int *vector_number) 
         EACH (plan, emitter->blocking.axes) {
             const Cursor *cursor = cursor_of(emitter, plan);
             if (cursor->count != count) continue;
-            const Expr *value = expr_plus(ctx, cursor->base, (int64_t)(number % count) * step_of(emitter, plan));
-            table_put(ctx, &rewrite.done, plan->axis.var, expr_add(ctx, value, expr_lane(ctx, step_of(emitter, plan))));
+            const Expr *value =
+                expr_plus(ctx, cursor->base, (int64_t)(number % count) * step_of(emitter, plan));
+            table_put(ctx, &rewrite.done, plan->axis.var,
+                      expr_add(ctx, value, expr_lane(ctx, step_of(emitter, plan))));
             if (plan == emitter->blocking.vector) *vector_number = plan->reduces ? number % count : 0;
             number /= count;
             placed++;
@@ -69,17 +71,20 @@ static Sum *find_sum(Emitter *emitter, const Stmt *store, const Expr *place) {
 }
 
 /* Lanes that may share an element must combine one after another, which only the store itself does. */
-static Stmt *combining_store(const Emitter *emitter, const Stmt *store, const Expr *place, const Expr *value) {
+static Stmt *combining_store(const Emitter *emitter, const Stmt *store, const Expr *place,
+                             const Expr *value) {
     const Module *module = emitter->fn->module;
     const Op reducer = store->store.reducer;
-    if (reducer == OP_NONE || store->store.fresh) return stmt_store(module->ctx, store->pos, place, OP_NONE, value);
-    if (place->lanes > 1 &&
-        !place_separates(module->ctx, store->store.place, emitter->nest->map.axes, emitter->blocking.vector->axis.var))
+    if (reducer == OP_NONE || store->store.fresh)
+        return stmt_store(module->ctx, store->pos, place, OP_NONE, value);
+    if (place->lanes > 1 && !place_separates(module->ctx, store->store.place, emitter->nest->map.axes,
+                                             emitter->blocking.vector->axis.var))
         return stmt_store(module->ctx, store->pos, place, reducer, value);
     return stmt_store(module->ctx, store->pos, place, OP_NONE, accumulated(module, reducer, place, value));
 }
 
-static const Expr *added_to_sum(const Emitter *emitter, const Stmt *store, const Expr *var, const Expr *value) {
+static const Expr *added_to_sum(const Emitter *emitter, const Stmt *store, const Expr *var,
+                                const Expr *value) {
     if (!emitter->blocking.pairs) return accumulated(emitter->fn->module, store->store.reducer, var, value);
     const Expr *operands[] = {value->args[0]->args[0], value->args[1]->args[0], var};
     return expr_op(emitter->fn->module->ctx, OP_DOT_PAIRS, operands);
@@ -92,11 +97,13 @@ static void emit_block(Emitter *emitter, Block *out) {
         Rewrite at = instance(emitter, number, &vector_number);
         EACH (each, emitter->nest->body) {
             const Stmt *store = *each;
-            const Expr *place = expr_rewrite(&at, store->store.place), *value = expr_rewrite(&at, store->store.value);
+            const Expr *place = expr_rewrite(&at, store->store.place),
+                       *value = expr_rewrite(&at, store->store.value);
             const Sum *sum = find_sum(emitter, store, place);
             const Expr *var = sum ? sum->vars.at[vector_number] : NULL;
-            PUSH(ctx, *out, var ? stmt_assign(ctx, STMT_SET, store->pos, var, added_to_sum(emitter, store, var, value))
-                                : combining_store(emitter, store, place, value));
+            PUSH(ctx, *out,
+                 var ? stmt_assign(ctx, STMT_SET, store->pos, var, added_to_sum(emitter, store, var, value))
+                     : combining_store(emitter, store, place, value));
         }
     }
 }
@@ -107,8 +114,10 @@ static void declare_sum(Emitter *emitter, const Stmt *store, const Expr *place, 
     const Expr *identity = expr_const(ctx, place->type, op_identity(store->store.reducer, place->type));
     const char *hint = format(ctx, "%s_acc", place->tensor->name);
     Sum sum = {.store = store, .place = place};
-    for (int copy = blocking->vector && blocking->vector->reduces ? blocking->vector->unroll : 1; copy > 0; copy--) {
-        PUSH(ctx, sum.vars, function_fresh_var(emitter->fn, hint, place->type, blocking->lanes >> blocking->pairs));
+    for (int copy = blocking->vector && blocking->vector->reduces ? blocking->vector->unroll : 1; copy > 0;
+         copy--) {
+        PUSH(ctx, sum.vars,
+             function_fresh_var(emitter->fn, hint, place->type, blocking->lanes >> blocking->pairs));
         PUSH(ctx, *out, stmt_assign(ctx, STMT_LET, store->pos, LAST(sum.vars), identity));
     }
     PUSH(ctx, emitter->sums, sum);
@@ -148,7 +157,8 @@ static void emit_level(Emitter *emitter, int level, Block *out) {
 }
 
 /* A loop from `begin` to `end` of the axis, or of its panel, with blocks of `count` iterations or vectors. */
-static void emit_range(Emitter *emitter, int level, const Expr *begin, const Expr *end, int count, bool masked, Block *out) {
+static void emit_range(Emitter *emitter, int level, const Expr *begin, const Expr *end, int count,
+                       bool masked, Block *out) {
     Context *ctx = emitter->fn->module->ctx;
     const AxisPlan *plan = emitter->blocking.loops.at[level].plan;
     const Pos pos = emitter->nest->pos;
@@ -185,7 +195,9 @@ static void emit_axis(Emitter *emitter, int level, Block *out) {
     }
     /* For a few vectors, two versions of the body would not repay their code. */
     const bool all_masked = lanes > 1 && !expr_is_const(length) && extent_limit(length) <= 4 * lanes;
-    const Expr *whole = all_masked ? zero : expr_times(ctx, expr_binary(ctx, OP_FLOORDIV, length, expr_index(ctx, step)), step);
+    const Expr *whole =
+        all_masked ? zero
+                   : expr_times(ctx, expr_binary(ctx, OP_FLOORDIV, length, expr_index(ctx, step)), step);
     if (whole != zero) emit_range(emitter, level, zero, whole, plan->unroll, false, out);
     if (whole == length && whole != zero) return;
     const bool ragged = lanes > 1 && expr_integer_or(length, 1) % lanes != 0;
@@ -195,11 +207,14 @@ static void emit_axis(Emitter *emitter, int level, Block *out) {
 static void emit_panels(Emitter *emitter, int level, Block *out) {
     Context *ctx = emitter->fn->module->ctx;
     const AxisPlan *plan = emitter->blocking.loops.at[level].plan;
-    const Expr *start = function_fresh_var(emitter->fn, format(ctx, "%s_panel", plan->axis.var->name), TYPE_INDEX, 1);
+    const Expr *start =
+        function_fresh_var(emitter->fn, format(ctx, "%s_panel", plan->axis.var->name), TYPE_INDEX, 1);
     const Expr *length = expr_index(ctx, plan->panel), *extent = plan->axis.extent;
     Cursor *cursor = cursor_of(emitter, plan);
     cursor->panel_start = start;
-    cursor->panel_length = expr_integer_or(extent, 1) % plan->panel == 0 ? length : expr_binary(ctx, OP_MIN, expr_sub(ctx, extent, start), length);
+    cursor->panel_length = expr_integer_or(extent, 1) % plan->panel == 0
+                               ? length
+                               : expr_binary(ctx, OP_MIN, expr_sub(ctx, extent, start), length);
     Block body = {0};
     emit_level(emitter, level + 1, &body);
     PUSH(ctx, *out, stmt_loop(ctx, emitter->nest->pos, start, expr_index(ctx, 0), extent, plan->panel, body));
@@ -251,13 +266,15 @@ static void replace_map(Function *fn, Stmt *stmt, Block *out) {
         return;
     }
     EACH (child, stmt->body)
-        if ((*child)->kind == STMT_STORE && (*child)->store.fresh) reset_beforehand(fn, *child, stmt->map.axes, out);
+        if ((*child)->kind == STMT_STORE && (*child)->store.fresh)
+            reset_beforehand(fn, *child, stmt->map.axes, out);
     if (stmt->kind != STMT_MAP || stmt->map.level == MAP_CORES) {
         PUSH(ctx, *out, stmt);
         return;
     }
     /* A loop that runs once keeps the variables of a map without axes to itself. */
-    if (!stmt->map.axes.count) PUSH(ctx, stmt->map.axes, (Axis){function_fresh_var(fn, "once", TYPE_INDEX, 1), expr_index(ctx, 1)});
+    if (!stmt->map.axes.count)
+        PUSH(ctx, stmt->map.axes, (Axis){function_fresh_var(fn, "once", TYPE_INDEX, 1), expr_index(ctx, 1)});
     Block body = stmt->body;
     for (int at = stmt->map.axes.count - 1; at >= 0; at--) {
         const Axis axis = stmt->map.axes.at[at];

@@ -62,12 +62,15 @@ static void lower_repeat(Function *fn, const Node *node, Block *out) {
     Block body = {0};
     EACH (carry, node->repeat.carries) {
         PUSH(ctx, *out, stmt_copy(ctx, node->pos, carry->current, carry->initial, NULL));
-        if (carry->history) PUSH(ctx, body, stmt_copy(ctx, node->pos, carry->history, carry->current, counter.var));
+        if (carry->history)
+            PUSH(ctx, body, stmt_copy(ctx, node->pos, carry->history, carry->current, counter.var));
     }
     lower_nodes(fn, node->repeat.body, &body);
-    EACH (carry, node->repeat.carries) PUSH(ctx, body, stmt_copy(ctx, node->pos, carry->current, carry->next, NULL));
+    EACH (carry, node->repeat.carries)
+        PUSH(ctx, body, stmt_copy(ctx, node->pos, carry->current, carry->next, NULL));
     PUSH(ctx, *out, stmt_loop(ctx, node->pos, counter.var, expr_index(ctx, 0), counter.extent, 1, body));
-    EACH (carry, node->repeat.carries) PUSH(ctx, *out, stmt_copy(ctx, node->pos, carry->final, carry->current, NULL));
+    EACH (carry, node->repeat.carries)
+        PUSH(ctx, *out, stmt_copy(ctx, node->pos, carry->final, carry->current, NULL));
 }
 
 static void lower_nodes(Function *fn, Nodes nodes, Block *out) {

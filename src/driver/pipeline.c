@@ -1,0 +1,106 @@
+/* The order of every pass. A target's own passes follow these. */
+#include "driver/pipeline.h"
+
+#include <string.h>
+
+#include "plan/passes.h"
+#include "tensor/passes.h"
+
+typedef enum { ALWAYS, FOR_GRADIENTS, FOR_CODE } When;
+
+/* clang-format off */
+static const struct {
+    const Pass *pass;
+    When when;
+} steps[] = {
+    {&pass_simplify, ALWAYS},
+    {&pass_common_values, ALWAYS},
+    {&pass_dead_values, ALWAYS},
+    {&pass_differentiate, FOR_GRADIENTS},
+    {&pass_simplify, FOR_GRADIENTS},
+    {&pass_common_values, FOR_GRADIENTS},
+    {&pass_dead_values, FOR_GRADIENTS},
+    {&pass_lower_graph, FOR_CODE},
+
+    {&pass_validate, FOR_CODE},
+    {&pass_infer_types, FOR_CODE},
+    {&pass_expand_library, FOR_CODE},
+    {&pass_infer_types, FOR_CODE},
+    {&pass_copy_to_map, FOR_CODE},
+
+    {&pass_form_fma, FOR_CODE},
+    {&pass_unroll_short, FOR_CODE},
+    {&pass_inline, FOR_CODE},
+    {&pass_fuse_rows, FOR_CODE},
+    {&pass_fuse_stages, FOR_CODE},
+    {&pass_merge_maps, FOR_CODE},
+    {&pass_lay_out, FOR_CODE},
+    {&pass_vectorise, FOR_CODE},
+    {&pass_lower_tasklets, FOR_CODE},
+    {&pass_share_values, FOR_CODE},
+    {&pass_dead_stores, FOR_CODE},
+
+    {&pass_collect_metadata, FOR_CODE},
+    {&pass_analyse_allocation, FOR_CODE},
+    {&pass_lower_allocations, FOR_CODE},
+    {&pass_lower_memlets, FOR_CODE},
+    {&pass_split_files, FOR_CODE},
+};
+/* clang-format on */
+
+PassManager pipeline_manager(PassOptions options) {
+    static const Analysis *const analyses[ANALYSIS_COUNT] = {[ANALYSIS_USES] = &analysis_uses,
+                                                             [ANALYSIS_METADATA] = &analysis_metadata,
+                                                             [ANALYSIS_ALLOCATION] = &analysis_allocation};
+    return (PassManager){.analyses = analyses, .options = options};
+}
+
+/* Graph passes can simply run again. A plan goes on after the first step that its stage names; one that
+ * has been printed lacks only its files. */
+static int first_step(const Module *module) {
+    if (module->functions.at[0]->level == LEVEL_GRAPH) return 0;
+    const Pass *last = module->stage ? pipeline_pass_named(module->stage) : NULL;
+    if (!last || last->level == LEVEL_GRAPH) last = &pass_lower_graph;
+    for (int at = 0; at < COUNT_OF(steps); at++)
+        if (steps[at].pass == last) return at + 1;
+    return COUNT_OF(steps);
+}
+
+void pipeline_run(PassManager *manager, Module *module, const Target *target, bool gradients) {
+    const bool differentiates = gradients && module->functions.count == 1,
+               makes_code = target->passes != NULL;
+    if (differentiates && first_step(module) > 0)
+        fail(module->ctx, STATUS_USAGE, NOWHERE,
+             "gradients are derived from a graph, and this is already a plan");
+    for (int at = first_step(module); at < COUNT_OF(steps); at++) {
+        const When when = steps[at].when;
+        if (when == ALWAYS || (when == FOR_GRADIENTS ? differentiates : makes_code))
+            pass_run(manager, module, steps[at].pass);
+    }
+    for (const Pass *const *pass = target->passes; makes_code && *pass; pass++)
+        pass_run(manager, module, *pass);
+}
+
+enum { MAX_PASSES = 128 };
+
+static void add_once(const Pass **list, int *count, const Pass *pass) {
+    for (int at = 0; at < *count; at++)
+        if (list[at] == pass) return;
+    if (*count < MAX_PASSES) list[(*count)++] = pass;
+}
+
+const Pass *pipeline_pass_at(int number) {
+    const Pass *list[MAX_PASSES];
+    int count = 0;
+    for (int at = 0; at < COUNT_OF(steps); at++) add_once(list, &count, steps[at].pass);
+    for (int at = 0; target_at(at); at++)
+        for (const Pass *const *pass = target_at(at)->passes; pass && *pass; pass++)
+            add_once(list, &count, *pass);
+    return number >= 0 && number < count ? list[number] : NULL;
+}
+
+const Pass *pipeline_pass_named(const char *name) {
+    for (int number = 0; pipeline_pass_at(number); number++)
+        if (!strcmp(pipeline_pass_at(number)->name, name)) return pipeline_pass_at(number);
+    return NULL;
+}

@@ -1,0 +1,146 @@
+/* Making names, comments and strings safe for C and C++. */
+#include "target/cfamily/names.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/text.h"
+
+/* Keywords, macros and headers of C, C++ and their libraries, and names that generated code uses. */
+static const char reserved[] =
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const"
+    " consteval constexpr constinit const_cast continue co_await co_return co_yield decltype default delete "
+    "do"
+    " double dynamic_cast else enum explicit export extern false float for friend goto if inline int long "
+    "mutable"
+    " namespace new noexcept not not_eq nullptr operator or or_eq private protected public register"
+    " reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct "
+    "switch"
+    " template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned "
+    "using"
+    " virtual void volatile while xor xor_eq"
+    " alloca assert complex ctype endian errno features i386 immintrin limits linux main math "
+    "math_errhandling omp"
+    " signal stdarg stdbool stddef stderr stdin stdint stdio stdlib stdout string strings time unix arm_neon"
+    " atan2 atan2f ceil ceilf cos cosf erf erff exp expf expm1 expm1f fabs fabsf floor floorf fma fmaf log "
+    "log1p"
+    " log1pf logf nearbyint nearbyintf pow powf sin sinf sqrt sqrtf tan tanf tanh tanhf trunc truncf"
+    " calloc free printf fprintf snprintf strtoll omp_get_max_threads"
+    " argc argv capacity checksum filled lane lane_offsets lane_values report seconds_now state status "
+    "threads workspace ";
+
+static bool is_word_byte(char byte) {
+    return (unsigned char)byte < 128 && (isalnum((unsigned char)byte) || byte == '_');
+}
+
+/* Helpers and vector types end in a type's name, perhaps with lanes: f32x8, min_i64. */
+static bool ends_like_a_helper(const char *name) {
+    const char *underscore = strrchr(name, '_'), *last = underscore ? underscore + 1 : name;
+    for (DType type = 0; type < TYPE_INDEX; type++) {
+        const size_t length = strlen(dtype_name(type));
+        if (!strncmp(last, dtype_name(type), length) && (!last[length] || last[length] == 'x')) return true;
+    }
+    return false;
+}
+
+static bool looks_like_a_macro(const char *name) {
+    for (const char *at = name; *at; at++)
+        if (islower((unsigned char)*at))
+            return !strncmp(name, "L_", 2) || !strncmp(name, "P_", 2) || !strncmp(name, "M_", 2);
+    return strlen(name) > 2;
+}
+
+static const char *escaped_name(Context *ctx, const char *name) {
+    Text text = {.ctx = ctx};
+    for (const char *at = name; *at; at++)
+        text_printf(&text, is_word_byte(*at) && *at != 'Z' ? "%c" : "Z%02x", (unsigned char)*at);
+    return format(ctx, "u%s_0_", text_string(&text));
+}
+
+static const char *safe_name(Context *ctx, const char *name) {
+    bool plain = is_word_byte(name[0]) && isalpha((unsigned char)name[0]);
+    for (const char *at = name; *at; at++) plain &= is_word_byte(*at);
+    if (!plain) return escaped_name(ctx, name);
+    const size_t length = strlen(name);
+    const bool risky = name[length - 1] == '_' || (length > 2 && !strcmp(name + length - 2, "_t")) ||
+                       ends_like_a_helper(name) || looks_like_a_macro(name) ||
+                       strstr(reserved, format(ctx, " %s ", name));
+    return risky ? format(ctx, "%s_", name) : name;
+}
+
+/* Exported names have a suffix, so only the files' names need protecting. */
+const char *c_prefix(const Module *module) {
+    const char *safe = safe_name(module->ctx, module->name);
+    const bool only_suffixed = !strncmp(safe, module->name, strlen(module->name));
+    return only_suffixed && !strstr(reserved, format(module->ctx, " %s ", module->name)) ? module->name
+                                                                                         : safe;
+}
+
+const char *c_name(const Module *module, const char *name) {
+    if (!strcmp(name, THREADS_NAME)) return "threads";
+    const char *safe = safe_name(module->ctx, name);
+    const size_t length = strlen(module->name);
+    const bool like_an_export = safe == name && !strncmp(name, module->name, length) && name[length] == '_' &&
+                                !isdigit((unsigned char)name[length + 1]);
+    return like_an_export ? format(module->ctx, "%s_", name) : safe;
+}
+
+const char *c_function_name(const Function *fn) {
+    const Module *module = fn->module;
+    if (fn == module->functions.at[0]) return format(module->ctx, "%s_run", c_prefix(module));
+    return format(module->ctx, strcmp(fn->name, "backward") ? "%s_run_%s" : "%s_%s", c_prefix(module),
+                  safe_name(module->ctx, fn->name));
+}
+
+const char *c_element_type(DType type) {
+    static const char *const types[TYPE_COUNT] = {
+        [TYPE_BOOL] = "uint8_t", [TYPE_I8] = "int8_t",    [TYPE_I16] = "int16_t",   [TYPE_I32] = "int32_t",
+        [TYPE_I64] = "int64_t",  [TYPE_U8] = "uint8_t",   [TYPE_U16] = "uint16_t",  [TYPE_U32] = "uint32_t",
+        [TYPE_U64] = "uint64_t", [TYPE_F16] = "uint16_t", [TYPE_BF16] = "uint16_t", [TYPE_F32] = "float",
+        [TYPE_F64] = "double",   [TYPE_INDEX] = "int64_t"};
+    return types[type];
+}
+
+const char *c_comment_text(Context *ctx, const char *text, size_t length) {
+    Text out = {.ctx = ctx};
+    for (size_t at = 0; at < length; at++) {
+        const char byte = text[at], *before = at ? &text[at - 1] : " ";
+        const bool pairs_up = (*before == '*' && byte == '/') || (*before == '/' && byte == '*') ||
+                              (*before == '?' && byte == '?');
+        if (pairs_up) text_append(&out, " ", 1);
+        text_append(&out, byte >= ' ' && byte <= '~' && byte != '\\' ? &byte : byte == '\t' ? " " : ".", 1);
+    }
+    return text_string(&out);
+}
+
+const char *c_string(Context *ctx, const char *text, size_t length) {
+    Text out = {.ctx = ctx};
+    for (size_t at = 0; at < length; at++) {
+        const bool plain = text[at] >= ' ' && text[at] <= '~' && !strchr("\"\\?", text[at]);
+        text_printf(&out, plain ? "%c" : "\\%03o", (unsigned char)text[at]);
+    }
+    return format(ctx, "\"%s\"", text_string(&out));
+}
+
+const char *c_place(Context *ctx, Pos pos) {
+    const char *path = pos.source && pos.source->path ? pos.source->path : "", *slash = strrchr(path, '/');
+    return format(ctx, "%s:%d", slash ? slash + 1 : path, pos.line);
+}
+
+const char *c_signature(const Function *fn) {
+    const Module *module = fn->module;
+    Text text = {.ctx = module->ctx};
+    text_printf(&text, "int %s(%s_state *state", c_function_name(fn), c_prefix(module));
+    EACH (size, module->sizes) text_printf(&text, ", int64_t %s", c_name(module, (*size)->name));
+    EACH (tensor, fn->arguments)
+        text_printf(&text, ",\n    %s%s *%s", (*tensor)->role == ROLE_INPUT ? "const " : "",
+                    c_element_type((*tensor)->type), c_name(module, (*tensor)->name));
+    return format(module->ctx, "%s)", text_string(&text));
+}
+
+const char *c_init_signature(const Module *module) {
+    Text text = {.ctx = module->ctx};
+    EACH (size, module->sizes) text_printf(&text, "int64_t %s, ", c_name(module, (*size)->name));
+    return format(module->ctx, "%s_state *%s_init(%sint threads)", c_prefix(module), c_prefix(module),
+                  text_string(&text));
+}

@@ -1,0 +1,23 @@
+/* Users' names and text as they may appear in C. Whatever they hold, they stay names, comments and strings.
+ */
+#ifndef PLAIT_TARGET_CFAMILY_NAMES_H
+#define PLAIT_TARGET_CFAMILY_NAMES_H
+
+#include "ir/function.h"
+
+/* The name itself, unless C, its library or the generated code might mean something else by it. Different
+ * names stay different. */
+const char *c_name(const Module *module, const char *name);
+
+const char *c_prefix(const Module *module);      /* of every exported name, and the stem of the files */
+const char *c_function_name(const Function *fn); /* exported */
+const char *c_element_type(DType type);          /* in memory */
+const char *c_comment_text(Context *ctx, const char *text, size_t length);
+const char *c_string(Context *ctx, const char *text, size_t length); /* with its quotes */
+const char *c_place(Context *ctx, Pos pos);                          /* file:line, without the folder; raw */
+
+/* "int NAME_run(NAME_state *state, sizes, arguments)" */
+const char *c_signature(const Function *fn);
+const char *c_init_signature(const Module *module);
+
+#endif

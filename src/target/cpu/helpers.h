@@ -1,0 +1,12 @@
+/* The helpers of target cpu. The compiler's generic vectors serve every machine; an instruction set adds
+ * only what they cannot express. */
+#ifndef PLAIT_TARGET_CPU_HELPERS_H
+#define PLAIT_TARGET_CPU_HELPERS_H
+
+#include "target/cfamily/cfamily.h"
+
+extern const HelperSet vector_helpers, vector_maths, scalar_maths;
+extern const HelperSet x86_helpers, x86_narrowing_helpers, avx2_helpers, avx512_helpers, neon_helpers,
+    fused_helpers;
+
+#endif

@@ -1,0 +1,117 @@
+/* What AVX2, AVX-512 and NEON add to generic vectors: fused multiply-add, square roots, rounding, masked
+ * memory access, and conversions and dot products of narrow floats. */
+#include "target/cpu/helpers.h"
+
+#define MM "_mm$(vector_bits)"
+#define X86_UNARY(body) "$V @@($V a) { return " body "; }"
+#define NEON_UNARY(name) "$V @@($V a) { return ($V)" name "q_f$(bits)(" NEON("a") "); }"
+#define NEON(value) "(float$(bits)x$N_t)" value
+
+/* clang-format off */
+static const Helper x86[] = {
+    {"fma", FOR_REALS, 0, "$V @@($V a, $V b, $V c) { return " MM "_fmadd_$(ps)(a, b, c); }"},
+    {"sqrt", FOR_REALS, 0, X86_UNARY(MM "_sqrt_$(ps)(a)")},
+    {"at_least", FOR_REALS, 0, "$V @@($V a, $T low) { return " MM "_max_$(ps)(@splat(low), a); }"},
+    {"at_most", FOR_REALS, 0, "$V @@($V a, $T high) { return " MM "_min_$(ps)(@splat(high), a); }"},
+    {"max", FOR_REALS, 0, "$V @@($V a, $V b) { return @select(@ne(a, a), a, " MM "_max_$(ps)(a, b)); }"},
+    {"min", FOR_REALS, 0, "$V @@($V a, $V b) { return @select(@ne(a, a), a, " MM "_min_$(ps)(a, b)); }"},
+    {0},
+};
+
+/* On vectors of 16-bit elements that widen to one register. */
+static const Helper x86_narrowing[] = {
+    {"cast", TYPE_BIT(TYPE_F16), FOR_F32, "$V @@($F a) { return ($V)_mm$(machine_bits)_cvtps_ph(a, 0); }"},
+    {"widen", TYPE_BIT(TYPE_BF16), 0,
+     "$<u32> @@($V a) { return ($<u32>)_mm$(machine_bits)_cvtepu16_epi32((__m$(vector_bits)i)a); }"},
+    {0},
+};
+
+static const Helper avx2[] = {
+    {"load_first", FOR_REALS, 0,
+     "$V @@(const $T *from, int64_t count) {\n"
+     "    return _mm256_maskload_$(ps)(from, (__m256i)__builtin_convertvector(@first<bool>(count), $<int>));\n"
+     "}"},
+    {"select", FOR_F32, 0, "$V @@($<bool> condition, $V a, $V b) { return _mm256_blendv_ps(b, a, ($V)condition); }"},
+    {"floor", FOR_REALS, 0, X86_UNARY("_mm256_round_$(ps)(a, 9)")},
+    {"ceil", FOR_REALS, 0, X86_UNARY("_mm256_round_$(ps)(a, 10)")},
+    {"round", FOR_REALS, 0, X86_UNARY("_mm256_round_$(ps)(a, 8)")},
+    {"trunc", FOR_REALS, 0, X86_UNARY("_mm256_round_$(ps)(a, 11)")},
+    {"cast", FOR_F32, TYPE_BIT(TYPE_F16), "$V @@($F a) { return _mm256_cvtph_ps((__m128i)a); }"},
+    {0},
+};
+
+static const Helper avx512[] = {
+    {"mask", FOR_REALS, 0,
+     "__mmask$N @@(int64_t count) { return (__mmask$N)(count >= $N ? ~0u : count > 0 ? (1u << count) - 1 : 0); }"},
+    {"load_first", FOR_REALS, 0,
+     "$V @@(const $T *from, int64_t count) { return _mm512_maskz_loadu_$(ps)(@mask(count), from); }"},
+    {"store_first", FOR_REALS, 0,
+     "void @@($T *to, int64_t count, $V a) { _mm512_mask_storeu_$(ps)(to, @mask(count), a); }"},
+    {"floor", FOR_REALS, 0, X86_UNARY("_mm512_roundscale_$(ps)(a, 9)")},
+    {"ceil", FOR_REALS, 0, X86_UNARY("_mm512_roundscale_$(ps)(a, 10)")},
+    {"round", FOR_REALS, 0, X86_UNARY("_mm512_roundscale_$(ps)(a, 8)")},
+    {"trunc", FOR_REALS, 0, X86_UNARY("_mm512_roundscale_$(ps)(a, 11)")},
+    {"cast", FOR_F32, TYPE_BIT(TYPE_F16), "$V @@($F a) { return _mm512_cvtph_ps((__m256i)a); }"},
+    {"dot_pairs", FOR_F32, 0,
+     "$V @@($<pairs> a, $<pairs> b, $V c) { return _mm512_dpbf16_ps(c, (__m512bh)a, (__m512bh)b); }"},
+    {0},
+};
+
+static const Helper neon[] = {
+    {"fma", FOR_REALS, 0,
+     "$V @@($V a, $V b, $V c) { return ($V)vfmaq_f$(bits)(" NEON("c") ", " NEON("a") ", " NEON("b") "); }"},
+    {"sqrt", FOR_REALS, 0, NEON_UNARY("vsqrt")},
+    {"floor", FOR_REALS, 0, NEON_UNARY("vrndm")},
+    {"ceil", FOR_REALS, 0, NEON_UNARY("vrndp")},
+    {"round", FOR_REALS, 0, NEON_UNARY("vrndn")},
+    {"trunc", FOR_REALS, 0, NEON_UNARY("vrnd")},
+    {"cast", FOR_F32, TYPE_BIT(TYPE_F16), "$V @@($F a) { return ($V)vcvt_f32_f16((float16x4_t)a); }"},
+    {"dot_pairs", FOR_F32, 0,
+     "$V @@($<pairs> a, $<pairs> b, $V c) {\n"
+     "    return ($V)vbfdotq_f32(" NEON("c") ", vreinterpretq_bf16_u16((uint16x8_t)a), vreinterpretq_bf16_u16((uint16x8_t)b));\n"
+     "}"},
+    {0},
+};
+
+/* Vectors of every width use it, so that the maths functions round alike in all of them. */
+static const Helper fused[] = {
+    {"muladd", FOR_REALS, 0, "$V @@($V a, $V b, $V c) { return @fma(a, b, c); }"},
+    {0},
+};
+/* clang-format on */
+
+static bool fills_register(const Machine *machine, DType type, int lanes) {
+    return dtype_bytes(type) * lanes == machine->vector_bytes;
+}
+
+static bool for_x86(const Machine *machine, DType type, int lanes) {
+    return machine->isa == ISA_X86 && fills_register(machine, type, lanes);
+}
+
+static bool for_x86_narrowing(const Machine *machine, DType type, int lanes) {
+    return for_x86(machine, type, 2 * lanes);
+}
+
+static bool for_avx2(const Machine *machine, DType type, int lanes) {
+    return for_x86(machine, type, lanes) && machine->vector_bytes == 32;
+}
+
+static bool for_avx512(const Machine *machine, DType type, int lanes) {
+    return for_x86(machine, type, lanes) && machine->vector_bytes == 64;
+}
+
+static bool for_neon(const Machine *machine, DType type, int lanes) {
+    return machine->isa == ISA_ARM && fills_register(machine, type, lanes);
+}
+
+static bool for_fma(const Machine *machine, DType type, int lanes) {
+    (void)type;
+    return machine->has_fma && lanes > 1;
+}
+
+const HelperSet x86_helpers = {x86, for_x86, "<immintrin.h>"};
+const HelperSet x86_narrowing_helpers = {x86_narrowing, for_x86_narrowing, "<immintrin.h>"};
+const HelperSet avx2_helpers = {avx2, for_avx2, "<immintrin.h>"};
+const HelperSet avx512_helpers = {avx512, for_avx512, "<immintrin.h>"};
+const HelperSet neon_helpers = {neon, for_neon, "<arm_neon.h>"};
+const HelperSet fused_helpers = {fused, for_fma, NULL};

@@ -1,0 +1,112 @@
+/* Memory, masks, casts and arithmetic on the generic vectors of GCC and Clang. An operation that has no
+ * pattern here or for the instruction set runs lane by lane. */
+#include "target/cpu/helpers.h"
+
+#define BINARY(body) "$V @@($V a, $V b) { return " body "; }"
+#define WRAPPING(symbol) BINARY("($V)(($<uint>)a " symbol " ($<uint>)b)")
+#define COMPARISON(symbol) \
+    "$<bool> @@($V a, $V b) { return __builtin_convertvector(a " symbol " b, $<bool>); }"
+#define ACROSS(op) \
+    "$T @@($V a) {\n" \
+    "    $<half> halves[2];\n" \
+    "    memcpy(halves, &a, sizeof a);\n" \
+    "    return @lane_" op "<half>(@" op "<half>(halves[0], halves[1]));\n" \
+    "}"
+#define EACH_ACTIVE "    for (int lane = 0; lane < $N && lane < count; lane++) "
+
+/* clang-format off */
+static const Helper helpers[] = {
+    {"splat", FOR_BOOL, 0, "$V @@(bool a) { return ($V){0} - (int32_t)a; }"},
+    {"splat", FOR_ALL, 0, "$V @@($T a) { return ($V){$(copies)}; }"},
+    {"lanes", FOR_ALL, 0, "$V @@(void) { return ($V){$(numbers)}; }"},
+    {"first", FOR_BOOL, 0,
+     "$V @@(int64_t count) { return @lanes<i32>() < (int32_t)(count < 0 ? 0 : count < $N ? count : $N); }"},
+
+    {"load", FOR_ALL, 0,
+     "$V @@(const $T *from) {\n"
+     "    $V a;\n"
+     "    memcpy(&a, from, sizeof a);\n"
+     "    return a;\n"
+     "}"},
+    {"store", FOR_ALL, 0, "void @@($T *to, $V a) { memcpy(to, &a, sizeof a); }"},
+    {"load_first", FOR_ALL, 0,
+     "$V @@(const $T *from, int64_t count) {\n"
+     "    if (count >= $N) return @load(from);\n"
+     "    $T elements[$N] = {0};\n"
+     "    for (int lane = 0; lane < count; lane++) elements[lane] = from[lane];\n"
+     "    return @load(elements);\n"
+     "}"},
+    {"store_first", FOR_ALL, 0,
+     "void @@($T *to, int64_t count, $V a) {\n"
+     "    if (count >= $N) @store(to, a);\n"
+     "    else for (int lane = 0; lane < count; lane++) to[lane] = a[lane];\n"
+     "}"},
+    {"load_strided", FOR_ALL, 0,
+     "$V @@(const $T *from, int64_t stride, int64_t count) {\n"
+     "    if (count >= $N) return ($V){$(strided)};\n"
+     "    $T elements[$N] = {0};\n"
+     "    for (int lane = 0; lane < count; lane++) elements[lane] = from[lane * stride];\n"
+     "    return @load(elements);\n"
+     "}"},
+    {"store_strided", FOR_ALL, 0,
+     "void @@($T *to, int64_t stride, int64_t count, $V a) {\n"
+     EACH_ACTIVE "to[lane * stride] = a[lane];\n"
+     "}"},
+    {"gather", FOR_ALL, 0,
+     "$V @@(const $T *from, $<i64> offsets, int64_t count) {\n"
+     "    $T elements[$N] = {0};\n"
+     EACH_ACTIVE "elements[lane] = from[offsets[lane]];\n"
+     "    return @load(elements);\n"
+     "}"},
+    {"scatter", FOR_ALL, 0,
+     "void @@($T *to, $<i64> offsets, int64_t count, $V a) {\n"
+     EACH_ACTIVE "to[offsets[lane]] = a[lane];\n"
+     "}"},
+
+    {"select", FOR_ALL, 0,
+     "$V @@($<bool> condition, $V a, $V b) {\n"
+     "    const $<int> mask = __builtin_convertvector(condition, $<int>);\n"
+     "    return ($V)((mask & ($<int>)a) | (~mask & ($<int>)b));\n"
+     "}"},
+    {"eq", FOR_ALL, 0, COMPARISON("==")},
+    {"ne", FOR_ALL, 0, COMPARISON("!=")},
+    {"lt", FOR_ALL, 0, COMPARISON("<")},
+    {"le", FOR_ALL, 0, COMPARISON("<=")},
+    {"min", FOR_BOOL, 0, BINARY("a & b")},
+    {"max", FOR_BOOL, 0, BINARY("a | b")},
+    {"min", FOR_REALS, 0, BINARY("@select(@lt(a, b) | @ne(a, a), a, b)")},
+    {"max", FOR_REALS, 0, BINARY("@select(@lt(b, a) | @ne(a, a), a, b)")},
+    {"min", FOR_INTEGERS, 0, BINARY("@select(@lt(a, b), a, b)")},
+    {"max", FOR_INTEGERS, 0, BINARY("@select(@lt(b, a), a, b)")},
+    {"abs", FOR_REALS, 0, "$V @@($V a) { return ($V)(($<uint>)a << 1 >> 1); }"},
+    {"add", FOR_INTEGERS, 0, WRAPPING("+")},
+    {"sub", FOR_INTEGERS, 0, WRAPPING("-")},
+    {"mul", FOR_INTEGERS, 0, WRAPPING("*")},
+    {"neg", FOR_INTEGERS, 0, "$V @@($V a) { return ($V)-($<uint>)a; }"},
+    {"lane_add", FOR_ALL, 0, ACROSS("add")},
+    {"lane_mul", FOR_ALL, 0, ACROSS("mul")},
+    {"lane_min", FOR_ALL, 0, ACROSS("min")},
+    {"lane_max", FOR_ALL, 0, ACROSS("max")},
+
+    {"cast", FOR_BOOL, FOR_ALL, "$V @@($F a) { return @ne<from>(a, ($F){0}); }"},
+    {"cast", FOR_INTEGERS | FOR_REALS, FOR_BOOL, "$V @@($F a) { return __builtin_convertvector(-a, $V); }"},
+    {"cast", FOR_INTEGERS | FOR_REALS, FOR_INTEGERS, "$V @@($F a) { return __builtin_convertvector(a, $V); }"},
+    {"cast", FOR_REALS, FOR_REALS, "$V @@($F a) { return __builtin_convertvector(a, $V); }"},
+    {"widen", TYPE_BIT(TYPE_BF16), 0, "$<u32> @@($V a) { return __builtin_convertvector(a, $<u32>); }"},
+    {"narrow", TYPE_BIT(TYPE_BF16), 0, "$V @@($<u32> a) { return __builtin_convertvector(a, $V); }"},
+    {"cast", FOR_F32, TYPE_BIT(TYPE_BF16), "$V @@($F a) { return ($V)(@widen<bf16>(a) << 16); }"},
+    {"cast", TYPE_BIT(TYPE_BF16), FOR_F32,
+     "$V @@($F a) {\n"
+     "    const $<u32> bits = ($<u32>)a, rounded = bits + 0x7fff + (bits >> 16 & 1);\n"
+     "    return @narrow(@select<u32>(a != a, bits | 0x400000, rounded) >> 16);\n"
+     "}"},
+    {0},
+};
+/* clang-format on */
+
+static bool for_vectors(const Machine *machine, DType type, int lanes) {
+    (void)machine, (void)type;
+    return lanes > 1;
+}
+
+const HelperSet vector_helpers = {helpers, for_vectors, NULL};
