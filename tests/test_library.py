@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from conftest import ROOT
 from numpy.testing import assert_allclose
+
+from conftest import ROOT
 
 MHC, NN = ROOT / "lib/mhc.plait", ROOT / "lib/nn.plait"
 

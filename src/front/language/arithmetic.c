@@ -228,14 +228,14 @@ const Expr *as_index(Elaborator *el, const Expr *integer) {
     const bool computes = op == OP_ADD || op == OP_SUB || op == OP_MUL || op == OP_NEG;
     const bool shifts =
         (op == OP_SHL || op == OP_SHR) && (uint64_t)expr_integer_or(integer->args[1], -1) < 32;
-    const Expr *opaque = expr_cast(ctx, TYPE_INDEX, integer), *args[3] = {0};
+    const Expr *opaque = expr_cast(ctx, TYPE_INDEX, integer);
     if (integer->type != TYPE_I64 || !(narrows || ((computes || shifts) && !integer->loads))) return opaque;
-    const int first = op == OP_SELECT, last = integer->count - 1;
-    for (int at = 0; at <= last; at++)
-        args[at] = at < first ? integer->args[at] : as_index(el, integer->args[at]);
+    const Expr *a = as_index(el, integer->args[op == OP_SELECT]);
+    const Expr *b = op == OP_NEG ? a : as_index(el, integer->args[integer->count - 1]);
     if (shifts) {
-        args[1] = expr_index(ctx, INT64_C(1) << integer->args[1]->value.integer);
+        b = expr_index(ctx, INT64_C(1) << b->value.integer);
         op = op == OP_SHL ? OP_MUL : OP_FLOORDIV;
     }
-    return is_moderate(op, args[first], args[last]) ? expr_op(ctx, op, args) : opaque;
+    if (!is_moderate(op, a, b)) return opaque;
+    return op == OP_SELECT ? expr_select(ctx, integer->args[0], a, b) : expr_binary(ctx, op, a, b);
 }

@@ -145,7 +145,7 @@ Value evaluate_builtin(Elaborator *el, const Ast *call) {
         x[at] = builtin->formula == formula_select ? evaluate_guarded(el, call->parts.at[at], x[0], at == 1)
                                                    : evaluate_tree(el, call->parts.at[at]);
     if (builtin->formula) return builtin->formula(el, call, x);
-    if (is_rounding(builtin->op) && !dtype_is_float(x[0].expr->type)) return x[0];
+    if (is_rounding(builtin->op) && !dtype_is_float(settled_type(x[0]))) return x[0];
     return builtin->arguments == 1 ? apply_unary(el, call, builtin->op, x[0])
                                    : apply_binary(el, call, builtin->op, x[0], x[1]);
 }

@@ -130,7 +130,7 @@ static void bind_constant(Elaborator *el, const Call *call, const Parameter *con
     const Value preset = evaluate_preset(el, constant);
     const Argument *argument = table_get(&call->arguments, constant->name);
     const Value value = argument ? constant_like(el, preset, argument->value) : preset;
-    if (!value.expr)
+    if (argument && !value.expr)
         reject(el, argument->ast->pos, "the constant '%s' of '%s' must be %s, known when compiling",
                constant->name, call->callee->name, constant_kind_text(preset));
     bind_name(el, constant->name, NAME_CONSTANT, value);

@@ -91,7 +91,9 @@ static bool check_by_sizes(Elaborator *el, const Subscript *subscript, Domain *d
 static void check_by_data(Elaborator *el, const Subscript *subscript, const Expr *inhabited) {
     Context *ctx = el->ctx;
     const Ast *site = subscript->ast;
-    const Value index = value_settle(el, subscript->index);
+    Value index = subscript->index;
+    if (index.expr->op == OP_CAST) index.expr = index.expr->args[0]; /* one conversion, not two */
+    index = value_convert(el, index, TYPE_I64);
     const Value none = {.expr = expr_const(ctx, TYPE_I64, (Scalar){.integer = INT64_MIN})};
     Value wrong = apply_binary(el, site, OP_OR, apply_binary(el, site, OP_LT, index, weak_integer(el, 0)),
                                apply_binary(el, site, OP_LE, weak_value(subscript->extent), index));
