@@ -22,8 +22,11 @@ typedef enum {
     STMT_ALLOCATE
 } StmtKind;
 
-/* Where the iterations of a map run: still open, or spread over the cores. */
-typedef enum { MAP_ANY, MAP_CORES } MapLevel;
+typedef enum {
+    MAP_ANY,
+    MAP_CORES, /* its iterations are spread over the cores, and never meet */
+    MAP_TILE   /* its first axis is the rows of a tile, past which shared buffers hold nothing of value */
+} MapLevel;
 
 typedef enum {
     LIBRARY_FILL,   /* out[...] = value */

@@ -72,13 +72,13 @@ static bool has_room_for_last_vector(const Expr *place, Axis axis, int lanes) {
     if (tensor->scope == SCOPE_GLOBAL || place->count != tensor->rank || limit == UNLIMITED) return false;
     for (int at = 0; at < place->count - 1; at++)
         if (expr_contains(place->args[at], axis.var)) return false;
-    return place->args[place->count - 1] == axis.var && axis.extent->op == OP_MIN &&
+    return place->args[place->count - 1] == axis.var &&
            expr_integer_or(tensor->shape[tensor->rank - 1], 0) >= (limit + lanes - 1) / lanes * lanes;
 }
 
-/* Only across a tile's rows: past the last of those a buffer holds nothing that is needed. */
-static bool is_padded(Accesses accesses, const Blocking *blocking) {
+static bool is_padded(const Stmt *nest, Accesses accesses, const Blocking *blocking) {
     const Axis axis = blocking->vector->axis;
+    if (nest->map.level != MAP_TILE || axis.var != nest->map.axes.at[0].var) return false;
     EACH (access, accesses)
         if (expr_contains(access->place, axis.var) &&
             !has_room_for_last_vector(access->place, axis, blocking->lanes))
@@ -96,7 +96,7 @@ static bool is_reused_across(Accesses accesses, const Blocking *blocking, const 
 
 /* A length near the wanted one that leaves no ragged last panel, if there is one; 0 if one will do. */
 static int64_t panel_length(const Expr *extent, int64_t wanted, int granule) {
-    const int64_t limit = extent_limit(extent);
+    const int64_t limit = (int64_t)extent_estimate(extent);
     if (limit <= wanted + wanted / 2) return 0;
     for (int64_t length = wanted + wanted / 2; expr_is_const(extent) && length >= wanted / 2; length--)
         if (length % granule == 0 && limit % length == 0) return length;
@@ -110,6 +110,10 @@ static bool is_contraction(const Blocking *blocking) {
         reuses |= plan->reuses && !plan->reduces;
     }
     return reduces && reuses;
+}
+
+bool is_a_few_vectors(const Expr *extent, int lanes) {
+    return !expr_is_const(extent) && extent_limit(extent) <= 4 * (int64_t)lanes;
 }
 
 typedef VEC(AxisPlan *) AxisPlans;
@@ -147,8 +151,7 @@ static void order_loops(Context *ctx, Blocking *blocking, int bytes) {
     }
     if (vector && vector->reduces) {
         PUSH(ctx, reduced, vector);
-    } else if (vector && vector->axis.extent->op == OP_MIN &&
-               extent_limit(vector->axis.extent) <= 4 * blocking->lanes) {
+    } else if (vector && is_a_few_vectors(vector->axis.extent, blocking->lanes)) {
         PUSH(ctx, blocking->loops, (LoopPlan){vector, false}); /* too short a loop to be the innermost */
     } else if (vector) {
         if (is_contraction(blocking))
@@ -186,7 +189,7 @@ Blocking choose_blocking(const Module *module, Stmt *nest) {
     const Accesses accesses = all_accesses(ctx, nest);
     EACH (plan, blocking.axes) plan->reuses = is_reused_across(accesses, &blocking, plan);
     if (blocking.vector) {
-        blocking.padded = is_padded(accesses, &blocking);
+        blocking.padded = is_padded(nest, accesses, &blocking);
         blocking.pairs = is_bf16_dot(module, nest, blocking.vector->axis.var);
         if (blocking.pairs) blocking.lanes *= 2;
     }

@@ -31,6 +31,9 @@ typedef struct {
 Blocking choose_blocking(const Module *module, Stmt *nest);
 void choose_register_block(const Module *module, Stmt *nest, Blocking *blocking);
 
+/* Such an axis gets one loop, masked, and no unrolling: more versions would not repay their code. */
+bool is_a_few_vectors(const Expr *extent, int lanes);
+
 /* Whether the store's sums stay in registers during the innermost loops. */
 bool store_in_registers(const Blocking *blocking, const Stmt *store);
 

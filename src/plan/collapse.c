@@ -48,6 +48,6 @@ void collapse_short_axes(Context *ctx, Stmt *nest) {
         if (!walked_as_one(ctx, nest, pair[0], pair[1])) return;
         block_rewrite(nest->body, &(Rewrite){.ctx = ctx, .rule = without_outer, .data = pair});
         pair[0] = (Axis){pair[1].var, scaled_extent(ctx, pair[0].extent, pair[1].extent->value.integer)};
-        axes->count--;
+        if (--axes->count == 1) nest->map.level = MAP_ANY; /* its rows are no longer an axis */
     }
 }

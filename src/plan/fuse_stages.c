@@ -13,7 +13,7 @@ typedef struct {
 } Stager;
 
 static RowUse row_use(Context *ctx, Item *item) {
-    if (!is_nest(item->stmt)) return ROWS_AS_LANES;
+    if (!is_nest(item->stmt) || item->stmt->map.level != MAP_TILE) return ROWS_AS_LANES;
     if (!item->notes) {
         item->notes = NEW(ctx, RowUse);
         *(RowUse *)item->notes = nest_row_use(ctx, item->stmt);
@@ -65,6 +65,7 @@ static Stmt *row_stage(const Stager *stager, Order *order) {
     EACH (nest, nests) {
         (*nest)->map.axes =
             (Axes){(*nest)->map.axes.at + 1, (*nest)->map.axes.count - 1, (*nest)->map.axes.count - 1};
+        (*nest)->map.level = MAP_ANY;
         remark(stager->fn, TOPIC_SCHEDULE, stager->kernel->kernel.name, nest_result(*nest),
                "computed one row at a time");
     }

@@ -20,7 +20,7 @@ static void survey_stmt(Stmt *stmt, void *data) {
     Context *ctx = survey->ctx;
     const bool nest = is_nest(stmt);
     const Axes axes = nest ? stmt->map.axes : (Axes){0};
-    const bool has_rows = axes.count && axes.at[0].extent->op == OP_MIN;
+    const bool has_rows = axes.count && stmt->map.level == MAP_TILE;
     const bool across = has_rows && nest_row_use(ctx, stmt) <= ROWS_AS_LANES;
     const int along = nest && !across ? long_vector_axis(ctx, stmt) : -1;
     const Accesses accesses = nest ? all_accesses(ctx, stmt) : own_accesses(ctx, stmt);

@@ -56,7 +56,9 @@ static SharedAxes all_axes(const Stmt *nest) {
 
 /* A store that several iterations reach is complete only when the nest ends. */
 static bool can_merge(const Module *module, const Stmt *merged, const Footprint *footprint, Stmt *nest) {
-    if (!is_mergeable(nest) || nest->map.axes.count != merged->map.axes.count) return false;
+    if (!is_mergeable(nest) || nest->map.level != merged->map.level ||
+        nest->map.axes.count != merged->map.axes.count)
+        return false;
     for (int at = 0; at < nest->map.axes.count; at++)
         if (nest->map.axes.at[at].extent != merged->map.axes.at[at].extent) return false;
     if (accumulators(merged) + accumulators(nest) > accumulator_room(module) ||
@@ -86,12 +88,15 @@ static void absorb_ready_nests(const Module *module, Stmt *merged, Order *order)
     }
 }
 
-static void merge_block(const Module *module, Block *block) {
+/* Work across the rows is written out only in the loops of a tile; once for a tile, it would not repay
+ * its code. `depth` counts the loops around the block. */
+static void merge_block(const Module *module, Block *block, int depth) {
     EACH (stmt, *block) {
-        if (is_nest(*stmt))
+        if (!is_nest(*stmt))
+            merge_block(module, &(*stmt)->body,
+                        (*stmt)->kind == STMT_KERNEL ? 0 : depth + ((*stmt)->kind == STMT_LOOP));
+        else if (depth > 1)
             write_out_short_axes(module, *stmt);
-        else
-            merge_block(module, &(*stmt)->body);
     }
     Order order = order_of(module->ctx, *block);
     *block = (Block){0};
@@ -105,7 +110,7 @@ static void merge_block(const Module *module, Block *block) {
 }
 
 static void merge_maps(Function *fn) {
-    merge_block(fn->module, &fn->body);
+    merge_block(fn->module, &fn->body, 0);
 }
 
 const Pass pass_merge_maps = {.name = "merge-maps",

@@ -1,10 +1,12 @@
 /* Recognising nests, and the estimates that the passes on them share. */
 #include "plan/nest.h"
 
-enum { LONG_EXTENT = 32, TYPICAL_LANES = 16, LARGE_EXTENT = 1 << 16 };
+#include <string.h>
+
+enum { LONG_EXTENT = 32, TYPICAL_LANES = 16, LARGE_EXTENT = 1 << 16, TYPICAL_THREADS = 4 };
 
 bool is_nest(const Stmt *stmt) {
-    if (stmt->kind != STMT_MAP || stmt->map.level != MAP_ANY || !stmt->body.count) return false;
+    if (stmt->kind != STMT_MAP || stmt->map.level == MAP_CORES || !stmt->body.count) return false;
     EACH (axis, stmt->map.axes) {
         if (axis->extent->loads) return false;
         EACH (other, stmt->map.axes)
@@ -65,7 +67,14 @@ int64_t extent_limit(const Expr *extent) {
     return a < b ? a : b;
 }
 
+static bool counts_workers(const Expr *extent) {
+    for (int at = 0; at < extent->count; at++)
+        if (counts_workers(extent->args[at])) return true;
+    return extent->op == OP_VAR && !strcmp(extent->name, THREADS_NAME);
+}
+
 double extent_estimate(const Expr *extent) {
+    if (counts_workers(extent)) return TYPICAL_THREADS;
     const int64_t limit = extent_limit(extent);
     return limit == UNLIMITED ? LARGE_EXTENT : limit < 1 ? 1 : (double)limit;
 }
@@ -83,7 +92,7 @@ double tensor_estimate(const Tensor *tensor) {
 }
 
 bool extent_is_long(const Expr *extent) {
-    return extent_limit(extent) >= LONG_EXTENT || extent_limit(extent) == TYPICAL_LANES;
+    return extent_estimate(extent) >= LONG_EXTENT || extent_estimate(extent) == TYPICAL_LANES;
 }
 
 static double arithmetic_cost(const Stmt *nest) {

@@ -42,7 +42,7 @@ double vector_cost(Context *ctx, Stmt *nest, Axis axis, int lanes);
 /* The long axis that suits vectors best, or -1. */
 int long_vector_axis(Context *ctx, Stmt *nest);
 
-/* What a nest in a tile does with the tile's rows, which are its first axis. */
+/* What a nest at MAP_TILE does with the rows. */
 typedef enum {
     ROWS_ONE_VALUE, /* it has no other axis */
     ROWS_AS_LANES,  /* its vectors run across the rows */

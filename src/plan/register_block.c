@@ -5,7 +5,14 @@
 
 #include "plan/blocking.h"
 
-enum { MAX_UNROLL = 8, MAX_BLOCK_INSTRUCTIONS = 96, MAX_BLOCKED_AXES = 4, SUM_LATENCY = 4 };
+enum {
+    MAX_UNROLL = 8,
+    MAX_BLOCK_INSTRUCTIONS = 96,
+    MAX_BLOCKED_AXES = 4,
+    SUM_LATENCY = 4,
+    ISSUE_WIDTH = 4,
+    LOOP_INSTRUCTIONS = 1
+};
 
 typedef struct {
     unsigned axes; /* a bit for each loop that moves it, counting from the innermost */
@@ -66,13 +73,15 @@ static double block_cost(const Search *search) {
     if (iterations > 1 && (sums + held - streamed + 1 > search->machine->registers ||
                            arithmetic + loads + stores > MAX_BLOCK_INSTRUCTIONS))
         return INFINITY;
-    const double cycles = fmax(fmax(arithmetic / 2, loads / 2), fmax(stores, sums > 0 ? SUM_LATENCY : 0));
+    const double issue = (arithmetic + loads + stores + LOOP_INSTRUCTIONS) / ISSUE_WIDTH;
+    const double cycles =
+        fmax(fmax(fmax(arithmetic, loads) / 2, issue), fmax(stores, sums > 0 ? SUM_LATENCY : 0));
     const double for_sums =
         sums * (search->blocking->vector->reduces ? 3 : 1) * copies(search, 1) /
         fmax(1, (double)length_of(search->plans[0]) /
                     (search->plans[0] == search->blocking->vector ? search->blocking->lanes : 1));
-    return ((cycles + 0.25 * loads + 0.5 + 0.5 * for_sums) / iterations) * remainder_factor(search) *
-           (1 + 0.002 * (arithmetic + loads));
+    return ((cycles + 0.25 * loads + 0.5 * for_sums) / iterations) * remainder_factor(search) *
+           (1 + 0.002 * (arithmetic + loads + stores));
 }
 
 static void try_blocks(Search *search, int at) {
@@ -86,7 +95,7 @@ static void try_blocks(Search *search, int at) {
     const AxisPlan *plan = search->plans[at];
     const bool is_vector = plan == search->blocking->vector;
     const int64_t units = length_of(plan) / (is_vector ? search->blocking->lanes : 1);
-    const bool few_vectors = is_vector && !expr_is_const(plan->axis.extent) && units <= 4;
+    const bool few_vectors = is_vector && is_a_few_vectors(plan->axis.extent, search->blocking->lanes);
     const int most = few_vectors || (is_vector && search->blocking->padded) ? 1 : MAX_UNROLL;
     for (int unroll = 1; unroll == 1 || (unroll <= most && unroll <= units); unroll++) {
         search->unroll[at] = unroll;

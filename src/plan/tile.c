@@ -65,20 +65,25 @@ static double stmt_work(Context *ctx, Stmt *stmt) {
     return work * extent_estimate(expr_sub(ctx, stmt->loop.end, stmt->loop.begin));
 }
 
+static double group_work(Context *ctx, const RowGroup *group) {
+    double work = 0;
+    EACH (stmt, group->stmts) work += stmt_work(ctx, *stmt);
+    return work;
+}
+
 /* The parallel factor: as many workers as there are threads, while each has enough to do. */
 static const Expr *choose_parts(const Tiling *tiling) {
     const Module *module = tiling->fn->module;
     Context *ctx = module->ctx;
     const Expr *rows = expr_index(ctx, 1), *one = rows, *workers = one;
     for (int at = 0; at < tiling->group->depth; at++) rows = expr_mul(ctx, rows, tiling->group->extents[at]);
-    double work = 0;
-    EACH (stmt, tiling->group->stmts) work += stmt_work(ctx, *stmt);
-    const int64_t rows_per_worker = (int64_t)ceil(WORK_PER_WORKER * rows_estimate(tiling->group) / work);
+    const int64_t rows_per_worker =
+        (int64_t)ceil(WORK_PER_WORKER * rows_estimate(tiling->group) / group_work(ctx, tiling->group));
     const Expr *busy = expr_binary(ctx, OP_FLOORDIV, rows, expr_index(ctx, rows_per_worker));
     if (module->machine->parallel && expr_integer_or(busy, 2) > 1) {
         workers = expr_binary(ctx, OP_MIN, expr_binary(ctx, OP_MAX, busy, one), module_threads(module));
         remark(tiling->fn, TOPIC_SCHEDULE, tiling->name, NULL,
-               "tiles of %lld rows; one worker for every %lld rows, up to the threads",
+               "tiles of %lld rows; a worker for each thread, if it gets at least %lld of the rows",
                (long long)tiling->tile_rows, (long long)rows_per_worker);
     } else {
         remark(tiling->fn, TOPIC_SCHEDULE, tiling->name, NULL, "tiles of %lld rows; one worker",
@@ -184,6 +189,7 @@ static void restrict_to_tile(const Tiling *tiling, Member member) {
     EACH (axis, member.nest->map.axes)
         if (!table_get(&to_tile.done, axis->var)) PUSH(ctx, axes, *axis);
     member.nest->map.axes = axes;
+    member.nest->map.level = MAP_TILE;
     block_rewrite(member.nest->body, &to_tile);
 }
 
@@ -207,10 +213,9 @@ static Block tiled_body(Tiling *tiling, const Uses *everywhere, Block *merges) {
     Context *ctx = tiling->fn->module->ctx;
     RowGroup *group = tiling->group;
     Block body = {0}, part_body = {0};
-    tiling->tile_rows = choose_tile_rows(ctx, group, tiling->fn->module->machine);
     tiling->parts = choose_parts(tiling);
     tiling->part = function_fresh_var(tiling->fn, "part", TYPE_INDEX, 1);
-    Stmt *loop = tile_loop(tiling, &part_body, tiling->parts);
+    Stmt *loop = tile_loop(tiling, &part_body, bind(tiling, &part_body, "parts", tiling->parts));
     const Axis kept = {tiling->row.var, expr_index(ctx, tiling->tile_rows)};
     Narrowing narrowing = narrow_temporaries(tiling, &kept, everywhere);
     EACH (member, group->members) {
@@ -236,6 +241,11 @@ Stmt *row_group_kernel(Function *fn, RowGroup *group, const char *name, const Us
             remark(fn, TOPIC_FUSED, name, nest_result(member->nest), "computed in this kernel");
     Stmt *kernel = stmt_new(fn->module->ctx, STMT_KERNEL, tiling.pos);
     kernel->kernel.name = name;
-    kernel->body = group->depth ? tiled_body(&tiling, everywhere, merges) : group->stmts;
+    if (group->depth) tiling.tile_rows = choose_tile_rows(fn->module->ctx, group, fn->module->machine);
+    const bool one_small_tile = rows_estimate(group) <= (double)tiling.tile_rows &&
+                                group_work(fn->module->ctx, group) < WORK_PER_WORKER;
+    const bool tiled = group->depth && !one_small_tile;
+    if (!tiled) remark(fn, TOPIC_SCHEDULE, name, NULL, "one worker, without tiles");
+    kernel->body = tiled ? tiled_body(&tiling, everywhere, merges) : group->stmts;
     return kernel;
 }

@@ -193,8 +193,7 @@ static void emit_axis(Emitter *emitter, int level, Block *out) {
         emit_range(emitter, level, zero, length, 1, false, out);
         return;
     }
-    /* For a few vectors, two versions of the body would not repay their code. */
-    const bool all_masked = lanes > 1 && !expr_is_const(length) && extent_limit(length) <= 4 * lanes;
+    const bool all_masked = lanes > 1 && is_a_few_vectors(length, lanes);
     const Expr *whole =
         all_masked ? zero
                    : expr_times(ctx, expr_binary(ctx, OP_FLOORDIV, length, expr_index(ctx, step)), step);

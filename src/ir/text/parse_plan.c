@@ -4,7 +4,9 @@
 
 static void parse_map(Parser *parser, Stmt *stmt) {
     stmt->map.axes = parse_axes(parser);
-    stmt->map.level = accept_token(parser, "cores") ? MAP_CORES : MAP_ANY;
+    stmt->map.level = accept_token(parser, "cores")  ? MAP_CORES
+                      : accept_token(parser, "tile") ? MAP_TILE
+                                                     : MAP_ANY;
 }
 
 static void parse_loop(Parser *parser, Stmt *stmt) {

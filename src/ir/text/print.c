@@ -148,6 +148,7 @@ static bool print_block_head(Printer *printer, const Stmt *stmt) {
     case STMT_MAP:
         print_axes(printer, "map", stmt->map.axes.at, stmt->map.axes.count);
         if (stmt->map.level == MAP_CORES) put(printer, " cores");
+        if (stmt->map.level == MAP_TILE) put(printer, " tile");
         return true;
     case STMT_LOOP:
         put_expr(printer, "loop ", stmt->loop.var);

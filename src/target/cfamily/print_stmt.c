@@ -130,8 +130,13 @@ static void print_stmt(Printer *printer, const Stmt *stmt) {
 }
 
 void print_block(Printer *printer, Block block) {
+    Context *ctx = printer->unit->ctx;
+    Table quoted = {0}; /* unrolled statements take turns, and each line is quoted once */
     EACH (stmt, block) {
-        if ((*stmt)->kind != STMT_ALLOCATE && (*stmt)->kind != STMT_PREFETCH)
+        const StmtKind kind = (*stmt)->kind;
+        const bool does_work = kind != STMT_ALLOCATE && kind != STMT_PREFETCH;
+        if (does_work &&
+            (table_add(ctx, &quoted, intern(ctx, c_place(ctx, (*stmt)->pos))) || (*stmt)->body.count))
             print_source_line(printer, (*stmt)->pos);
         print_stmt(printer, *stmt);
     }
