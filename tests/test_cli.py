@@ -340,7 +340,7 @@ def test_opt_prints_ir_that_reads_back_and_runs(plait, target):
 
 def test_ir_text_refuses_what_it_is_too_late_for(plait):
     plan = plait.write(plait.ok("opt", plait.write(SCALE), "--target=c", "--until=lower-graph").stdout)
-    assert "no backward function" in plait.run_fails(plan, grad=True, target="c", status=2)
+    assert "already a plan" in plait.run_fails(plan, grad=True, target="c", status=2)
     assert "cannot be specialised" in plait.fails("opt", plan, "-DC=3", status=2)
     assert "no graph to draw" in plait.fails("explain", plan, "--target=c", "--dot", status=2)
     assert "-D gives 5" in plait.run_fails(plan, scale_inputs(), defines={"B": 5})

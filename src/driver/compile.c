@@ -149,20 +149,13 @@ static void run_passes(Context *ctx, Compile *compile) {
         run_named_passes(compile);
     } else {
         run_pipeline(ctx, compile);
-        if (options->gradients && module->ir->functions.count < 2)
-            fail(ctx, STATUS_USAGE, (Pos){.source = compile->source},
-                 "this IR has no backward function, and is past the pass that would derive one");
     }
     EACH (time, compile->manager.times)
         PUSH(ctx, module->steps,
              (PlaitStep){time->name, time->is_analysis ? "analysis" : "pass", time->seconds});
 }
 
-static void load(Context *ctx, const Compile *compile) {
-    PlaitModule *module = compile->module;
-    if (!module->files.count)
-        fail(ctx, STATUS_USAGE, (Pos){.source = compile->source},
-             "this IR is past the passes that generate code");
+static void load(Context *ctx, PlaitModule *module) {
     const double start = clock_seconds();
     const char *flags = format(ctx, "%s %s", module->target->flags, module->ir->machine->flags);
     const NativeLibrary library = native_load(ctx, module->ir, flags);
@@ -193,7 +186,7 @@ static void compile_entry(Context *ctx, Compile *compile) {
     if (compile->goal == GOAL_FILES && is_native && compile->program) note_unpinned_sizes(ctx, module->ir);
     run_passes(ctx, compile);
     module_describe(module, compile->options->instrument && is_native);
-    if (to_run && is_native) load(ctx, compile);
+    if (to_run && is_native) load(ctx, module);
     if (to_run && !is_native && compile->options->instrument)
         note(ctx, NOWHERE, "the interpreter has no kernels to time");
     module->runnable = to_run;
