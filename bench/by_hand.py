@@ -17,7 +17,7 @@ import torch
 from cases import Case
 from libplait import BUILD, Tensors
 
-FLAGS = ["-O3", "-march=native", "-ffp-contract=fast", "-fopenmp", "-shared", "-fPIC"]
+FLAGS = ["-O3", "-march=native", "-ffp-contract=fast", "-fopenmp", "-shared", "-fPIC", "-w"]
 STREAMS, TILE, SAVED_PER_TOKEN = 4, 16, 25
 
 
