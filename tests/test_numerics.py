@@ -1,0 +1,115 @@
+"""The arithmetic of generated code: vector maths, special values, conversions, long sums and large offsets."""
+
+import numpy as np
+import pytest
+
+FUNCTIONS = {"exp": np.exp, "expm1": np.expm1, "log": np.log, "tanh": np.tanh}
+SPECIAL = [0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan, 88.7, 88.8, -87.4, -103.9, 709.7, 709.8, -745.0]
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("f32", np.float32), ("f64", np.float64)])
+def test_vector_maths_is_within_four_units_in_the_last_place(plait, kind, dtype):
+    random, info = np.random.default_rng(1), np.finfo(dtype)
+    every_size = np.ldexp(random.uniform(-1, 1, 50001), random.integers(info.minexp - 20, info.maxexp, 50001))
+    near = [random.uniform(-size, size, 50000) for size in (1, 20, 110, 750)]
+    x = np.concatenate([SPECIAL, every_size, 1 + near[0] / 100, *near]).astype(dtype)
+    results = ", ".join(f"of_{name}: {kind}[N]" for name in FUNCTIONS)
+    body = "; ".join(f"of_{name} = {name}(x)" for name in FUNCTIONS)
+    got = plait.run(f"fn f(x: {kind}[N]) -> ({results}) {{ {body} }}", {"x": x}, target="cpu")
+    for name, function in FUNCTIONS.items():
+        with np.errstate(all="ignore"):
+            want = function(x.astype(np.longdouble)).astype(dtype)
+            units = np.abs(got[f"of_{name}"] - want) / np.spacing(np.abs(want))
+        finite = np.isfinite(want)
+        np.testing.assert_array_equal(got[f"of_{name}"][~finite], want[~finite], err_msg=name)
+        assert units[finite].max() <= 4, (name, x[finite][units[finite].argmax()])
+        assert (np.signbit(got[f"of_{name}"]) == np.signbit(want))[want == 0].all(), name
+
+
+def test_nan_passes_through_extremes_at_every_position(plait, target):
+    x = np.where(np.eye(45) > 0, np.nan, np.arange(45)).astype(np.float32)
+    source = """fn f(x: f32[B, C]) -> (top: f32[B], low: f32[B], at: i64[B], clamped: f32[B, C]) {
+        top[b] = max[c](x[b, c]); low[b] = min[c](x[b, c]); at[b] = argmax[c](x[b, c])
+        clamped = min(6, max(x, 0))
+    }"""
+    got = plait.run(source, {"x": x}, target=target)
+    assert np.isnan(got["top"]).all() and np.isnan(got["low"]).all() and got["at"].tolist() == list(range(45))
+    np.testing.assert_array_equal(got["clamped"], np.clip(x, 0, 6))
+
+
+@pytest.mark.parametrize("target", ["c", "cpu"])
+def test_narrow_floats_round_as_in_the_interpreter(plait, target):
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    with np.errstate(all="ignore"):
+        exact = halves.astype(np.float32).view(np.uint32)
+    tops = np.arange(1 << 16, dtype=np.uint32) << 16
+    x = np.concatenate([exact + 0xFFF, exact + 0x1000, exact + 0x1001, tops + 0x8000, tops + 0x7FFF])
+    source = """fn f(x: f32[N], h: f16[M]) -> (half: f16[N], brain: bf16[N], wide: f32[M], whole: i16[N]) {
+        half = x; brain = x; wide = h; whole = i16(x)
+    }"""
+    arrays = {"x": x.view(np.float32), "h": halves}
+    want, got = plait.run(source, arrays), plait.run(source, arrays, target=target)
+    for name, array in want.items():
+        np.testing.assert_array_equal(got[name], array, err_msg=name)
+
+
+@pytest.mark.parametrize("target", ["c", "cpu"])
+@pytest.mark.parametrize("kind", ["i8", "u16", "i32", "i64", "u64"])
+def test_integers_wrap_and_divide_as_in_the_interpreter(plait, target, kind):
+    dtype = np.dtype(f"{kind[0]}{int(kind[1:]) // 8}")
+    info = np.iinfo(dtype)
+    edges = np.array([info.min, info.min + 1, max(info.min, -7), max(info.min, -1), 0, 1, 3, 70, info.max], dtype)
+    formulas = ["a + b", "a - b", "a * b", "a // b", "a % b", "a << b", "a >> b", "abs(a)", "-a", "~a ^ b"]
+    results = ", ".join(f"y{at}: {kind}[N]" for at in range(len(formulas)))
+    body = "; ".join(f"y{at} = {formula}" for at, formula in enumerate(formulas))
+    source = f"fn f(a: {kind}[N], b: {kind}[N]) -> ({results}) {{ {body} }}"
+    arrays = {"a": np.repeat(edges, len(edges)), "b": np.tile(edges, len(edges))}
+    want, got = plait.run(source, arrays), plait.run(source, arrays, target=target)
+    for at, formula in enumerate(formulas):
+        np.testing.assert_array_equal(got[f"y{at}"], want[f"y{at}"], err_msg=formula)
+
+
+@pytest.mark.parametrize("target", ["c", "cpu"])
+@pytest.mark.parametrize(
+    ("shape", "result", "formula"),
+    [
+        ((1 << 25,), "f32", "y = sum[i](f32(x[i]))"),
+        ((1, 1 << 25), "f32[B]", "y[b] = sum[c](f32(x[b, c]))"),
+        ((1 << 25, 2), "f32[2]", "y[c] = sum[b](f32(x[b, c]))"),
+    ],
+)
+def test_long_sums_do_not_stall(plait, target, shape, result, formula):
+    source = f"fn f(x: u8[{'B, C' if len(shape) > 1 else 'B'}]) -> (y: {result}) {{ {formula} }}"
+    got = plait.run(source, {"x": np.ones(shape, np.uint8)}, "--threads", "1", target=target)
+    assert (got["y"] == 1 << 25).all()
+
+
+def test_bf16_sums_round_once(plait, target):
+    source = "fn f(x: bf16[N]) -> (y: bf16) { y = sum[i](x[i]) }"
+    assert plait.run(source, {"x": np.ones(70000, np.float32)}, target=target)["y"] == 70144
+
+
+def test_a_scaled_softmax_of_huge_logits_stays_finite(plait):
+    source = """fn f(x: f32[B, C]) -> (y: f32[B, C]) {
+        s = x * 0.3
+        e[b, c] = exp(s[b, c] - max[k](s[b, k]))
+        y[b, c] = e[b, c] / sum[k](e[b, k])
+    }"""
+    x = np.random.default_rng(2).uniform(1e20, 1e21, (9, 100)).astype(np.float32)
+    np.testing.assert_array_equal(plait.run(source, {"x": x}, target="cpu")["y"], x == x.max(1, keepdims=True))
+
+
+def test_offsets_past_two_to_the_31(plait):
+    """The gather keeps the large temporary whole in memory."""
+    source = """fn f(seed: u8[B], at: i64[N]) -> (y: u8[N]) {
+        large[b, c < 1048576] = seed[b] // 2 + u8(c // 4099)
+        repeat 2 { large = large + 1 }
+        y[i] = large[at[i], 1048575] + large[at[i], 5]
+        y[i] = y[i] + max[b, c](large[b, c])
+    }"""
+    seed, at = (np.arange(2050) % 251).astype(np.uint8), np.array([0, 2047, 2048, 2049])
+    arrays = {"seed": seed, "at": at}
+    explained = plait.ok("explain", *plait.arguments(source, arrays, target="cpu")).stdout
+    assert "global, as u8[B, 1048576]" in explained
+    want = (2 * (seed[at] // 2 + 2).astype(int) + 1048575 // 4099 + 255) % 256
+    assert plait.run(source, arrays, target="cpu")["y"].tolist() == want.tolist()
