@@ -8,6 +8,19 @@ bool expr_uses_axes(const Expr *expr, Axes axes) {
     return false;
 }
 
+bool axes_never_empty(Axes axes) {
+    EACH (axis, axes)
+        if (expr_integer_or(axis->extent, 0) <= 0) return false;
+    return true;
+}
+
+const Expr *place_over(Function *fn, const char *hint, DType type, Axes axes, Pos pos) {
+    const Expr *shape[MAX_RANK] = {0};
+    for (int at = 0; at < axes.count; at++) shape[at] = axes.at[at].extent;
+    return tensor_at(fn->module->ctx, tensor_new(fn, hint, ROLE_TEMPORARY, type, shape, axes.count, pos),
+                     axes);
+}
+
 bool place_is_plain(const Expr *place, Axes axes) {
     for (int at = 0; at < place->count; at++) {
         const int axis = axes_find(axes, place->args[at]);

@@ -14,6 +14,10 @@ static inline const Expr *same_element(Context *ctx, Tensor *tensor, const Expr 
 }
 
 bool expr_uses_axes(const Expr *expr, Axes axes);
+bool axes_never_empty(Axes axes); /* whatever the sizes are */
+
+/* Makes a temporary with an element for each iteration of the axes, and gives that element. */
+const Expr *place_over(Function *fn, const char *hint, DType type, Axes axes, Pos pos);
 
 /* Whether the subscripts are distinct axes that each span their axis of the tensor. */
 bool place_is_plain(const Expr *place, Axes axes);

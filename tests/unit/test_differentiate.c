@@ -211,6 +211,27 @@ static void reverses_a_loop_with_only_the_tapes_and_sums_it_needs(Context *ctx) 
                          "}\n");
 }
 
+static void scatters_the_gradient_of_a_sequence_once_after_the_loop(Context *ctx) {
+    const char *graph = "input start: f32[B]\n"
+                        "input x: f32[B, T]\n"
+                        "output y: f32[B]\n"
+                        "temp a: f32[B]\n"
+                        "temp a_next: f32[B]\n"
+                        "repeat (t < T) {\n"
+                        "carry a = start next a_next final y\n"
+                        "for (b < B) a_next[b] = a[b] * 0.5 + x[b, t]\n"
+                        "}\n";
+    expect_nodes(differentiated(ctx, graph), "for (i < B) d_x[i] = 0.0\n"
+                                             "repeat (back < T) {\n"
+                                             "carry d_a = d_y next d_a final d_start\n"
+                                             "carry d_x = d_x next d_x final d_x history d_x_history\n"
+                                             "for (b < B) d_x[b] = d_a[b]\n"
+                                             "for (b < B) d_a[b] = 0.5 * d_a[b]\n"
+                                             "}\n"
+                                             "for (b < B, back < T) d_x[b, T - back - 1] += select(back < T "
+                                             "- 1, d_x_history[min(back + 1, T - 1), b], d_x[b])\n");
+}
+
 static void keeps_its_names_clear_of_temporaries_and_axes(Context *ctx) {
     const char *graph = "input x: f32[B, 16]\n"
                         "input saved_d_x: f32[B]\n"
@@ -271,6 +292,7 @@ int main(void) {
         GRAPH_TEST(reads_a_result_only_if_that_costs_no_more_traffic),
         GRAPH_TEST(copies_checks_of_sizes_but_not_of_data),
         GRAPH_TEST(reverses_a_loop_with_only_the_tapes_and_sums_it_needs),
+        GRAPH_TEST(scatters_the_gradient_of_a_sequence_once_after_the_loop),
         GRAPH_TEST(keeps_its_names_clear_of_temporaries_and_axes),
         GRAPH_TEST(refuses_an_argument_named_like_a_gradient),
         GRAPH_TEST(refuses_to_run_twice),

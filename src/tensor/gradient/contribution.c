@@ -95,17 +95,17 @@ static bool sum_varying_factors(Sweep *sweep, Pos pos, const Expr *load, PlaceAx
     if (!expr_equals(not_empty, 1) &&
         !(loads_in_range(ctx, factors.fixed, split.kept) && loads_in_range(ctx, adjoint->mask, split.kept)))
         return false;
-    const Expr *sum =
-        expr_equals(factors.varying, 1)
-            ? iteration_count(ctx, factors.varying->type, split.reduced)
-            : add_sum(sweep, pos, load, split, (Adjoint){expr_number(ctx, TYPE_BOOL, 1), factors.varying});
+    const Expr *sum = expr_equals(factors.varying, 1)
+                          ? iteration_count(ctx, factors.varying->type, split.reduced)
+                          : add_sum(sweep, pos, load, split, adjoint_everywhere(ctx, factors.varying));
     *adjoint =
         (Adjoint){expr_binary(ctx, OP_AND, adjoint->mask, not_empty), expr_mul(ctx, factors.fixed, sum)};
     return true;
 }
 
-void contribute(Sweep *sweep, const Node *node, const Expr *load, Adjoint adjoint) {
-    PlaceAxes split = place_axes(sweep->ctx, load, node->compute.axes);
-    if (sum_varying_factors(sweep, node->pos, load, split, &adjoint)) split.reduced = (Axes){0};
-    add_gradient_part(sweep, load->tensor, add_sum(sweep, node->pos, load, split, adjoint)->tensor);
+void contribute(Sweep *sweep, Pos pos, Axes axes, const Expr *load, Adjoint adjoint) {
+    PlaceAxes split = place_axes(sweep->ctx, load, axes);
+    load = through_window(sweep, load, split);
+    if (sum_varying_factors(sweep, pos, load, split, &adjoint)) split.reduced = (Axes){0};
+    add_gradient_part(sweep, load->tensor, add_sum(sweep, pos, load, split, adjoint)->tensor);
 }

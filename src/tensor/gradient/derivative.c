@@ -50,24 +50,21 @@ static void add_adjoint(Context *ctx, Part *part, Adjoint adjoint) {
     part->adjoint = part->adjoint.value ? adjoint_sum(ctx, part->adjoint, adjoint) : adjoint;
 }
 
-/* Adds a node for a new tensor, named after the one being differentiated, and gives its place. */
-static const Expr *define(Derivation *derivation, const char *suffix, const Expr *const *shape,
-                          const Expr *const *subscripts, int rank, Axes axes, Op reducer, const Expr *value) {
-    Context *ctx = derivation->ctx;
-    const Node *node = derivation->node;
-    Tensor *tensor =
-        tensor_new(derivation->sweep->fn, format(ctx, "%s_%s", computed_tensor(node)->name, suffix),
-                   ROLE_TEMPORARY, value->type, shape, rank, node->pos);
-    const Expr *place = expr_load(ctx, tensor, subscripts, rank);
-    PUSH(ctx, derivation->sweep->nodes, node_compute(ctx, node->pos, axes, place, reducer, value));
-    return place;
+static const char *derived_name(const Derivation *derivation, const char *suffix) {
+    return format(derivation->ctx, "%s_%s", computed_tensor(derivation->node)->name, suffix);
 }
 
-/* Another reduction with the node's own axes and subscripts. */
+/* Adds another reduction with the node's own axes and subscripts, and gives its place. */
 static const Expr *reduce_alike(Derivation *derivation, const char *suffix, Op reducer, const Expr *value) {
-    const Expr *place = derivation->node->compute.place;
-    return define(derivation, suffix, place->tensor->shape, place->args, place->count,
-                  derivation->node->compute.axes, reducer, value);
+    Context *ctx = derivation->ctx;
+    const Node *node = derivation->node;
+    const Tensor *model = computed_tensor(node);
+    Tensor *tensor = tensor_new(derivation->sweep->fn, derived_name(derivation, suffix), ROLE_TEMPORARY,
+                                value->type, model->shape, model->rank, node->pos);
+    const Expr *place = same_element(ctx, tensor, node->compute.place);
+    PUSH(ctx, derivation->sweep->nodes,
+         node_compute(ctx, node->pos, node->compute.axes, place, reducer, value));
+    return place;
 }
 
 /* Ties share the gradient evenly. The extreme is found anew even where forward's is saved: the two
@@ -102,7 +99,7 @@ static Adjoint through_reducer(Derivation *derivation, Tensor *gradient) {
     case OP_MIN:
     case OP_MAX: return through_extreme(derivation, value, arriving);
     case OP_MUL: return through_product(derivation, value, arriving);
-    default: return (Adjoint){expr_number(ctx, TYPE_BOOL, 1), arriving};
+    default: return adjoint_everywhere(ctx, arriving);
     }
 }
 
@@ -125,21 +122,21 @@ static const Expr *access_as_large(Derivation *derivation, Axes wanted) {
 /* A load that stands for the value; or the value, if it would need a tensor larger than any here. */
 static const Expr *stored_if_small(Derivation *derivation, const Expr *value) {
     Context *ctx = derivation->ctx;
-    Axes used = {0};
-    bool others_not_empty = true;
-    EACH (axis, derivation->node->compute.axes) {
-        if (expr_contains(value, axis->var))
-            PUSH(ctx, used, *axis);
-        else
-            others_not_empty &= expr_integer_or(axis->extent, 0) > 0;
+    const Node *node = derivation->node;
+    Axes used = {0}, others = {0};
+    EACH (axis, node->compute.axes) {
+        Axes *kind = expr_contains(value, axis->var) ? &used : &others;
+        PUSH(ctx, *kind, *axis);
     }
     const Expr *model = access_as_large(derivation, used);
-    if (!model || used.count > MAX_USER_RANK || !(others_not_empty || loads_in_range(ctx, value, used)))
+    if (!model || used.count > MAX_USER_RANK ||
+        !(axes_never_empty(others) || loads_in_range(ctx, value, used)))
         return value;
     const Axes axes = place_axes(ctx, model, used).kept;
-    const Expr *shape[MAX_RANK], *subscripts[MAX_RANK];
-    for (int at = 0; at < axes.count; at++) shape[at] = axes.at[at].extent, subscripts[at] = axes.at[at].var;
-    return define(derivation, "adjoint", shape, subscripts, axes.count, axes, OP_NONE, value);
+    const Expr *place =
+        place_over(derivation->sweep->fn, derived_name(derivation, "adjoint"), value->type, axes, node->pos);
+    PUSH(ctx, derivation->sweep->nodes, node_compute(ctx, node->pos, axes, place, OP_NONE, value));
+    return place;
 }
 
 static bool forks(const Derivation *derivation, const Expr *expr) {
@@ -176,7 +173,7 @@ void differentiate_compute(Sweep *sweep, const Node *node, Tensor *gradient) {
         const Part *part = table_get(&derivation.parts, expr);
         if (!part->adjoint.value) continue;
         if (expr->op == OP_LOAD)
-            contribute(sweep, node, expr, part->adjoint);
+            contribute(sweep, node->pos, node->compute.axes, expr, part->adjoint);
         else
             pass_to_operands(&derivation, expr, part);
     }

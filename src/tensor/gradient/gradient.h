@@ -29,16 +29,17 @@ bool passes_gradient(const Expr *expr);
 /* The set of tensors on a differentiable path from a parameter to a result. */
 Table active_tensors(Context *ctx, Nodes nodes, Tensors parameters, Tensors results);
 
-/* ---- sweep.c: going backwards through nodes and loops ---- */
+/* ---- sweep.c and reverse_loop.c: going backwards through nodes and loops ---- */
 
 /* The state of the reverse sweep over one block. */
 typedef struct {
     Function *fn;
     Context *ctx;
     Table *active;
-    Nodes nodes;       /* made so far */
-    Table parts;       /* from a tensor to the Tensors whose sum is its gradient */
-    Tensors receivers; /* the keys of that table */
+    Nodes nodes;               /* made so far */
+    Table parts;               /* from a tensor to the Tensors whose sum is its gradient */
+    Tensors receivers;         /* the keys of that table */
+    struct Reversal *reversal; /* of the loop whose body this is, or NULL */
 } Sweep;
 
 void sweep_nodes(Sweep *sweep, Nodes nodes);
@@ -50,6 +51,21 @@ void add_gradient_part(Sweep *sweep, Tensor *of, Tensor *part);
 /* Defines `total` as the sum of the tensor's parts, and forgets them. */
 void sum_gradient(Sweep *sweep, const Tensor *of, Tensor *total);
 
+/* The same into a tensor of its choice: a lone part stands for itself, even if it is narrow. */
+Tensor *take_gradient(Sweep *sweep, const Tensor *of);
+
+bool has_gradient(const Sweep *sweep, const Tensor *tensor); /* any parts so far */
+
+static inline bool is_active(const Sweep *sweep, const Tensor *tensor) {
+    return table_get(sweep->active, tensor) != NULL;
+}
+
+void reverse_loop(Sweep *sweep, Node *forward);
+
+/* The load itself; or if it moves along an outer tensor as the loop runs, a load of a window that stands
+ * for one iteration's part. A gradient of all of that tensor in each iteration would be quadratic work. */
+const Expr *through_window(Sweep *sweep, const Expr *load, PlaceAxes split);
+
 /* ---- derivative.c, rules.c and contribution.c: going backwards through one node ---- */
 
 /* The gradient by one part of a node's value: exactly 0 where the mask is false, whatever the value is.
@@ -57,6 +73,10 @@ void sum_gradient(Sweep *sweep, const Tensor *of, Tensor *total);
 typedef struct {
     const Expr *mask, *value;
 } Adjoint;
+
+static inline Adjoint adjoint_everywhere(Context *ctx, const Expr *value) {
+    return (Adjoint){expr_number(ctx, TYPE_BOOL, 1), value};
+}
 
 /* Gives each active tensor that the node reads its share of the node's gradient. */
 void differentiate_compute(Sweep *sweep, const Node *node, Tensor *gradient);
@@ -66,8 +86,8 @@ Adjoint operand_adjoint(Context *ctx, const Expr *expr, const Expr *result, int 
 
 const Expr *adjoint_masked(Context *ctx, Adjoint adjoint);
 
-/* Adds the nodes that sum a load's adjoint over the node's axes into a part of its tensor's gradient. */
-void contribute(Sweep *sweep, const Node *node, const Expr *load, Adjoint adjoint);
+/* Adds the nodes that sum a load's adjoint over the axes into a part of its tensor's gradient. */
+void contribute(Sweep *sweep, Pos pos, Axes axes, const Expr *load, Adjoint adjoint);
 
 /* ---- save.c: what forward hands to backward ---- */
 
