@@ -24,3 +24,7 @@ foreach(source IN LISTS test_sources)
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "PLAIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
 endforeach()
+
+# Not a test of its own: tests/random_programs runs it.
+add_executable(run_every_pass ../random_programs/run_every_pass.c)
+target_link_libraries(run_every_pass PRIVATE plait_core)
