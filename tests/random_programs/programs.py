@@ -1,11 +1,10 @@
-"""Seeded random programs in Plait's language, with inputs. `python programs.py SEED` prints one."""
+"""Seeded random programs in Plait's language, with inputs."""
 
 from __future__ import annotations
 
 import math
 import random
 import re
-import sys
 from dataclasses import dataclass, replace
 
 from tensors import LONG, SHORT, Index, Size, Tensor, Tensors, fixed, random_floats, ranges, volume
@@ -28,6 +27,7 @@ from terms import (
 
 MAX_RANK = 4
 MAX_LOOP_DEPTH = 2
+MAX_FACTORS = 300  # the rounding errors of factors near 1 do not cancel
 
 
 @dataclass
@@ -66,9 +66,12 @@ def function(name, parameters, results, lines):
 class Generator(Tensors):
     """Each kind of statement takes a tensor to build on, and gives False if that one does not suit it."""
 
-    def __init__(self, seed, work, smooth):
+    def __init__(self, seed, large, smooth):
         super().__init__(random.Random(seed), smooth)
-        self.work = self.pick(work // 16, work // 4, work)  # the most iterations of one statement
+        self.large = large
+        self.work = (
+            160_000 if large else self.pick(500, 2000, 8000)
+        )  # roughly the most iterations of a statement
         self.lines, self.functions, self.counters, self.run_time = [], [], [], {}
         self.names = 0
 
@@ -84,6 +87,8 @@ class Generator(Tensors):
         for _ in range(self.pick(1, 2, 2, 2, 3, 3, 4)):
             shape.insert(self.random.randint(0, len(shape)), self.new_size([*shape, fixed(4)]))
         shape[0] = Size(rows, 0 if self.chance(0.04) else shape[0].extent)
+        if self.large:
+            shape[0] = Size(rows, max(self.random.randint(30_000, 60_000) // volume(shape[1:]), 2))
         self.run_time[rows] = self.parameter(shape)
         self.visible.append(self.run_time[rows])
 
@@ -153,11 +158,11 @@ class Generator(Tensors):
     def reduce(self, term, reduced):
         head, count = f"[{ranges(reduced)}]", math.prod(index.size.extent for index in reduced)
         kind = self.pick("sum", "sum", "sum", "mean", "max", "min", "prod")
-        if kind == "prod":
+        if kind == "prod" and count <= MAX_FACTORS:
             if count > 4:
                 term = rounded(f"(1 + {within(term, 1 / count).text})", 1, term)
             return rounded(f"prod{head}({within(term, 1.5).text})", 6, term)
-        if kind == "sum" or not count:
+        if kind in ("sum", "prod") or not count:
             return self.total(term, reduced)
         if kind == "mean":
             return rounded(f"mean{head}({term.text})", term.bound, term)
@@ -316,7 +321,8 @@ class Generator(Tensors):
             text = f"{self.pick('any', 'all')}[{ranges(reduced)}]({self.truth(indices, 1).text})"
             return self.define(kept, Term(text, "bool"))
         if kind == "reduce":
-            text = f"{self.pick('sum', 'prod', 'min', 'max')}[{ranges(reduced)}]({self.integer(indices, 1).text})"
+            reducer = self.pick("sum", "prod", "min", "max")
+            text = f"{reducer}[{ranges(reduced)}]({self.integer(indices, 1).text})"
             return self.define(kept, cast(Term(text, "i64"), self.pick(*INTEGERS)))
         term = source.at(indices) if self.is_safe_at_jumps(source.element) else self.safe_number(indices, 1)
         text = f"{self.pick('argmax', 'argmin')}[{ranges(indices[-1:])}]({term.text})"
@@ -456,10 +462,6 @@ class Generator(Tensors):
         return Program(seed, "\n".join([*self.functions, main]), self.inputs, sizes, outputs, self.real)
 
 
-def generate(seed, work=8000, smooth=False):
-    """`work` limits the iterations of a statement, roughly. See Formulas for `smooth`."""
-    return Generator(seed, work, smooth).program(seed)
-
-
-if __name__ == "__main__":
-    print(generate(int(sys.argv[1])))
+def generate(seed, large=False, smooth=False):
+    """A large program has enough rows to be worth several threads. See Formulas for `smooth`."""
+    return Generator(seed, large, smooth).program(seed)

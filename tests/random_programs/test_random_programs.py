@@ -46,7 +46,7 @@ def assert_agrees(program, name, actual, expected, where):
 
 @seeds(0, 40)
 def test_every_pass_keeps_the_results(plait, seed):
-    program = shown(generate(seed))
+    program = shown(generate(seed, large=seed % 16 == 0))
     source, inputs, outputs = (
         plait.write(program.source),
         plait.save(program.inputs),
@@ -76,7 +76,7 @@ def test_every_pass_keeps_the_results(plait, seed):
 @seeds(100_000, 100_010)
 @pytest.mark.parametrize("native", ["c", "cpu"])
 def test_generated_code_agrees_with_the_interpreter(plait, native, seed):
-    program = shown(generate(seed, work=200_000))
+    program = shown(generate(seed, large=seed % 2 == 0))
     compiler = os.environ.get("CC") or "cc"
     strict = f"{shlex.quote(compiler) if os.path.isfile(compiler) else compiler} -Wall -Wextra -Werror"
 
@@ -107,7 +107,7 @@ def central_difference(plait, program, name, direction, step):
 
 @seeds(200_000, 200_080)
 def test_gradients_agree_with_central_differences(plait, seed):
-    program = shown(generate(seed, work=2000, smooth=True))
+    program = shown(generate(seed, smooth=True))
     outputs = plait.run(program.source, program.inputs, entry="main", grad=True)
     random = np.random.default_rng(seed)
     for name in (name for name in program.inputs if f"d_{name}" in program.outputs):
