@@ -11,33 +11,16 @@ typedef struct {
 
 typedef struct {
     VEC(KernelStory *) kernels;
-    Table by_name, homes;
+    Table by_name;
     Remarks others[TOPIC_COUNT];
 } Story;
-
-/* The kernel that computes a tensor. */
-typedef struct {
-    const char *kernel;
-    bool several;
-} Home;
 
 static bool belongs_under_a_kernel(const Remark *each) {
     return each->topic == TOPIC_FUSED || each->topic == TOPIC_SCHEDULE;
 }
 
-/* Passes that work inside kernels name only the tensor, but earlier remarks tell whose it is. */
-static const char *kernel_of(Context *ctx, Story *story, const Remark *each) {
-    const char *kernel = each->kernel ? intern(ctx, each->kernel) : NULL;
-    if (!each->subject) return kernel;
-    Home *home = RECORD(ctx, &story->homes, intern(ctx, each->subject), Home);
-    if (!kernel) return each->topic == TOPIC_SCHEDULE && !home->several ? home->kernel : NULL;
-    home->several |= home->kernel && home->kernel != kernel;
-    home->kernel = kernel;
-    return kernel;
-}
-
 static void file_remark(Context *ctx, Story *story, const Remark *each) {
-    const char *name = belongs_under_a_kernel(each) ? kernel_of(ctx, story, each) : NULL;
+    const char *name = belongs_under_a_kernel(each) && each->kernel ? intern(ctx, each->kernel) : NULL;
     if (!name) {
         PUSH(ctx, story->others[each->topic], each);
         return;
@@ -75,7 +58,7 @@ static void put_story(Text *text, const Story *story) {
         put_section(text, "schedule", (*kernel)->schedule, false);
         text->indent--;
     }
-    put_section(text, "other schedules", story->others[TOPIC_SCHEDULE], true);
+    put_section(text, "outside the kernels", story->others[TOPIC_SCHEDULE], true);
     put_section(text, "inlined into their readers", story->others[TOPIC_FUSED], true);
     put_section(text, "not fused", story->others[TOPIC_NOT_FUSED], true);
     put_section(text, "buffers", story->others[TOPIC_BUFFER], true);

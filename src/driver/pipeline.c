@@ -36,6 +36,7 @@ static const struct {
     {&pass_merge_maps, FOR_CODE},
     {&pass_lay_out, FOR_CODE},
     {&pass_vectorise, FOR_CODE},
+    {&pass_prefetch, FOR_CODE},
     {&pass_lower_tasklets, FOR_CODE},
     {&pass_share_values, FOR_CODE},
     {&pass_dead_stores, FOR_CODE},

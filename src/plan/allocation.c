@@ -1,9 +1,10 @@
 /* Lifetimes and slots of temporaries, and analyse-allocation, the pass that asks for them. */
 #include "plan/allocation.h"
 
+#include "plan/nest.h"
 #include "plan/passes.h"
 
-enum { LINE_BYTES = 64, PAGE_BYTES = 4096, MAX_SLOTS_COMPARED = 256 };
+enum { PAGE_BYTES = 4096, MAX_SLOTS_COMPARED = 256 };
 
 typedef struct {
     const Expr *bytes, *offset;

@@ -2,6 +2,7 @@
  * one loop over the rows, so that a row goes through all of them while it is in the nearest cache, and
  * what they pass among themselves shrinks to one row. Contractions and work across the rows need the whole
  * tile; they go first whenever they are ready, which keeps the row loops few. */
+#include "base/text.h"
 #include "plan/footprint.h"
 #include "plan/order.h"
 #include "plan/passes.h"
@@ -62,13 +63,15 @@ static Stmt *row_stage(const Stager *stager, Order *order) {
         PUSH(ctx, nests, order_take(order, at));
         footprint_add(ctx, &footprint, LAST(nests), (SharedAxes){1, {row.var}});
     }
+    Text names = {.ctx = ctx};
     EACH (nest, nests) {
         (*nest)->map.axes =
             (Axes){(*nest)->map.axes.at + 1, (*nest)->map.axes.count - 1, (*nest)->map.axes.count - 1};
         (*nest)->map.level = MAP_ANY;
-        remark(stager->fn, TOPIC_SCHEDULE, stager->kernel->kernel.name, nest_result(*nest),
-               "computed one row at a time");
+        text_printf(&names, "%s%s", names.length ? ", " : "", nest_result(*nest)->name);
     }
+    remark(stager->fn, TOPIC_SCHEDULE, stager->kernel->kernel.name, NULL, "one row at a time: %s",
+           text_string(&names));
     narrow_to_one_row(stager, nests, &footprint);
     return stmt_loop(ctx, nests.at[0]->pos, row.var, expr_index(ctx, 0), row.extent, 1, nests);
 }

@@ -4,8 +4,6 @@
 #include "plan/nest.h"
 #include "plan/passes.h"
 
-enum { LINE_BYTES = 64, SET_SPAN_BYTES = 1024 };
-
 typedef struct {
     bool across_rows, along_rows, flat;
 } Sweeps;
@@ -48,19 +46,6 @@ static const Expr *transpose_place(Context *ctx, const Expr *expr, void *transpo
     return expr_load(ctx, expr->tensor, subscripts, expr->count);
 }
 
-static void pad_last_axis(Context *ctx, Tensor *tensor, int64_t multiple) {
-    const Expr **last = &tensor->shape[tensor->rank - 1];
-    *last = expr_times(ctx, expr_ceil_div(ctx, *last, expr_index(ctx, multiple)), multiple);
-}
-
-static void pad_rows(Context *ctx, Tensor *tensor) {
-    const int64_t bytes = dtype_bytes(tensor->type), line = LINE_BYTES / bytes;
-    const Expr **last = &tensor->shape[tensor->rank - 1];
-    pad_last_axis(ctx, tensor, line);
-    if (expr_is_const(*last) && (*last)->value.integer * bytes % SET_SPAN_BYTES == 0)
-        *last = expr_plus(ctx, *last, line);
-}
-
 static void lay_out_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {
     Context *ctx = fn->module->ctx;
     const int lanes = fn->module->machine->vector_bytes / dtype_bytes(TYPE_F32);
@@ -73,11 +58,12 @@ static void lay_out_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {
         Tensor *tensor = *each;
         const Sweeps *sweeps = table_get(&survey.sweeps, tensor);
         if (tensor->scope == SCOPE_GLOBAL || !sweeps || sweeps->flat || !lanes) continue;
+        const Expr **last = &tensor->shape[tensor->rank ? tensor->rank - 1 : 0];
         if (sweeps->along_rows && tensor->rank > 1) {
-            pad_rows(ctx, tensor);
+            *last = padded_row(ctx, *last, tensor->type);
         } else if (sweeps->across_rows) {
             move_first_to_last(tensor->shape, tensor->rank);
-            pad_last_axis(ctx, tensor, lanes);
+            *last = expr_times(ctx, expr_ceil_div(ctx, *last, expr_index(ctx, lanes)), lanes);
             table_add(ctx, &transposed, tensor);
         }
     }

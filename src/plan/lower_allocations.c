@@ -11,8 +11,11 @@ static void explain_placement(const Function *fn, const Placement *placement) {
                                          [SCOPE_LOCAL] = "local to one row"};
     Context *ctx = fn->module->ctx;
     const Tensor *tensor = placement->tensor;
+    Tensor shown = *tensor;
+    if (tensor->rank && expr_contains(tensor->shape[0], module_threads(fn->module)))
+        shown.shape[0] = expr_index_var(ctx, "parts");
     remark(fn, TOPIC_BUFFER, NULL, tensor, "%s, as %s%s", scopes[tensor->scope],
-           tensor_type_text(ctx, tensor),
+           tensor_type_text(ctx, &shown),
            placement->follows ? format(ctx, ", in the memory of '%s'", placement->follows->name) : "");
 }
 

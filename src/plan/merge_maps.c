@@ -6,7 +6,13 @@
 #include "plan/passes.h"
 #include "plan/unroll.h"
 
-enum { MAX_WRITTEN_OUT = 16, MAX_MERGED_SIZE = 2000, OPERAND_REGISTERS = 4, MAX_REFUSALS = 64 };
+enum {
+    MAX_WRITTEN_OUT = 16,
+    MAX_WRITTEN_OUT_COST = 320,
+    MAX_MERGED_SIZE = 2000,
+    OPERAND_REGISTERS = 4,
+    MAX_REFUSALS = 64
+};
 
 static int accumulator_room(const Module *module) {
     return module->machine->registers - OPERAND_REGISTERS;
@@ -36,7 +42,9 @@ static void write_out_short_axes(const Module *module, Stmt *nest) {
         stores *= extent;
         if (!place_separates(module->ctx, store->store.place, axes, axes.at[at].var)) return;
     }
-    if (iterations * nest_size(nest) > MAX_MERGED_SIZE) return;
+    const double cost = vector_cost(module->ctx, nest, axes.at[along], 1);
+    if (iterations * nest_size(nest) > MAX_MERGED_SIZE || (double)iterations * cost > MAX_WRITTEN_OUT_COST)
+        return;
     if (store_reduces(store, axes.at[along].var) && stores > accumulator_room(module)) return;
     for (int at = axes.count - 1; at >= 0; at--)
         if (at != along) unroll_axis(module, nest, at);

@@ -1,9 +1,16 @@
 /* Recognising nests, and the estimates that the passes on them share. */
 #include "plan/nest.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { LONG_EXTENT = 32, TYPICAL_LANES = 16, LARGE_EXTENT = 1 << 16, TYPICAL_THREADS = 4 };
+enum {
+    LONG_EXTENT = 32,
+    TYPICAL_LANES = 16,
+    LARGE_EXTENT = 1 << 16,
+    TYPICAL_THREADS = 4,
+    SET_SPAN_BYTES = 1024
+};
 
 bool is_nest(const Stmt *stmt) {
     if (stmt->kind != STMT_MAP || stmt->map.level == MAP_CORES || !stmt->body.count) return false;
@@ -95,6 +102,12 @@ bool extent_is_long(const Expr *extent) {
     return extent_estimate(extent) >= LONG_EXTENT || extent_estimate(extent) == TYPICAL_LANES;
 }
 
+const Expr *padded_row(Context *ctx, const Expr *extent, DType type) {
+    const int64_t bytes = dtype_bytes(type), line = LINE_BYTES / bytes;
+    const Expr *lines = expr_times(ctx, expr_ceil_div(ctx, extent, expr_index(ctx, line)), line);
+    return expr_integer_or(lines, 1) * bytes % SET_SPAN_BYTES ? lines : expr_plus(ctx, lines, line);
+}
+
 static double arithmetic_cost(const Stmt *nest) {
     double cost = 0;
     EACH (store, nest->body) cost += expr_cost((*store)->store.value);
@@ -107,7 +120,7 @@ double nest_work(Context *ctx, Stmt *nest) {
 
 double vector_cost(Context *ctx, Stmt *nest, Axis axis, int lanes) {
     const double extent = extent_estimate(axis.extent);
-    const double vectors = (double)(((int64_t)extent + lanes - 1) / lanes);
+    const double vectors = ceil(extent / lanes);
     double per_vector = arithmetic_cost(nest), at_the_end = 0;
     const Accesses accesses = all_accesses(ctx, nest);
     EACH (access, accesses)

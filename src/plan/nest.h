@@ -33,6 +33,12 @@ double tensor_estimate(const Tensor *tensor);
 /* Long axes are worth vectors of their own. Short ones are unrolled, with vectors across the rows. */
 bool extent_is_long(const Expr *extent);
 
+enum { LINE_BYTES = 64 };
+
+/* The room for a buffer's row of that extent: whole cache lines, and not so many that the same column of
+ * every row falls into one set of the cache. */
+const Expr *padded_row(Context *ctx, const Expr *extent, DType type);
+
 /* An estimate of the simple instructions in all iterations, on scalars. */
 double nest_work(Context *ctx, Stmt *nest);
 

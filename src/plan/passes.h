@@ -19,6 +19,7 @@ extern const Pass pass_fuse_stages;
 extern const Pass pass_merge_maps;
 extern const Pass pass_lay_out;
 extern const Pass pass_vectorise;
+extern const Pass pass_prefetch;
 extern const Pass pass_lower_tasklets;
 extern const Pass pass_share_values;
 extern const Pass pass_dead_stores;

@@ -18,6 +18,7 @@ typedef struct {
     unsigned axes; /* a bit for each loop that moves it, counting from the innermost */
     double cost;
     bool writes, in_registers;
+    bool jumps; /* a vector in another cache line at each iteration of the innermost loop */
 } Operand;
 
 typedef struct {
@@ -55,9 +56,17 @@ static double remainder_factor(const Search *search) {
     return factor;
 }
 
+/* How much of each row the block covers. Less than a cache line wastes the rest of the line. */
+static double block_bytes(const Search *search) {
+    for (int at = 0; at < search->count; at++)
+        if (search->plans[at] == search->blocking->vector)
+            return search->unroll[at] * search->machine->vector_bytes;
+    return LINE_BYTES;
+}
+
 static double block_cost(const Search *search) {
     const double iterations = copies(search, ~0u), arithmetic = search->arithmetic * iterations;
-    double loads = 0, stores = 0, sums = 0, held = 0, streamed = 0;
+    double loads = 0, misses = 0, stores = 0, sums = 0, held = 0, streamed = 0;
     EACH (operand, search->operands) {
         const double count = copies(search, operand->axes);
         if (operand->in_registers) {
@@ -66,6 +75,7 @@ static double block_cost(const Search *search) {
             stores += count * operand->cost;
         } else if (operand->axes & 1) {
             loads += count * operand->cost;
+            if (operand->jumps) misses += count * fmax(1, LINE_BYTES / block_bytes(search));
             if (count < iterations) held += count, streamed = fmax(streamed, count);
         }
     }
@@ -80,7 +90,7 @@ static double block_cost(const Search *search) {
         sums * (search->blocking->vector->reduces ? 3 : 1) * copies(search, 1) /
         fmax(1, (double)length_of(search->plans[0]) /
                     (search->plans[0] == search->blocking->vector ? search->blocking->lanes : 1));
-    return ((cycles + 0.25 * loads + 0.5 * for_sums) / iterations) * remainder_factor(search) *
+    return ((cycles + 0.25 * loads + 0.4 * misses + 0.5 * for_sums) / iterations) * remainder_factor(search) *
            (1 + 0.002 * (arithmetic + loads + stores));
 }
 
@@ -112,6 +122,9 @@ static void add_operand(Context *ctx, Search *search, const Expr *place, bool wr
         const bool own_sums = in_registers && search->plans[at] == blocking->vector;
         if (own_sums || expr_contains(place, search->plans[at]->axis.var)) operand.axes |= 1u << at;
     }
+    const Expr *vector_var = blocking->vector->axis.var;
+    operand.jumps = search->count && search->plans[0]->reduces && !blocking->vector->reduces &&
+                    expr_contains(place, vector_var) && place->tensor->scope == SCOPE_GLOBAL;
     PUSH(ctx, search->operands, operand);
 }
 

@@ -159,6 +159,8 @@ static void use_partials(Tiling *tiling, Stmt *store, Block *part_body, Block *m
     Tensor *total = store->store.place->tensor;
     const Expr *shape[MAX_RANK] = {tiling->parts};
     for (int at = 0; at < total->rank; at++) shape[at + 1] = total->shape[at];
+    /* Padding also keeps the workers out of each other's cache lines. */
+    if (total->rank) shape[total->rank] = padded_row(ctx, shape[total->rank], total->type);
     Tensor *partial = tensor_new(fn, format(ctx, "%s_parts", total->name), ROLE_TEMPORARY, total->type, shape,
                                  total->rank + 1, total->pos);
     Axes axes = tensor_axes(fn, total);
@@ -232,13 +234,27 @@ static Block tiled_body(Tiling *tiling, const Uses *everywhere, Block *merges) {
     return body;
 }
 
+static const char *kind_of_work(Context *ctx, const Stmt *nest) {
+    const Stmt *store = LAST(nest->body);
+    Text reduced = {.ctx = ctx};
+    EACH (axis, nest->map.axes)
+        if (store_reduces(store, axis->var))
+            text_printf(&reduced, "%s%s", reduced.length ? ", " : "reduces ", axis->var->name);
+    return reduced.length                    ? text_string(&reduced)
+           : store->store.reducer == OP_NONE ? "pointwise"
+                                             : "a scatter";
+}
+
 Stmt *row_group_kernel(Function *fn, RowGroup *group, const char *name, const Uses *everywhere,
                        Block *merges) {
     Tiling tiling = {.fn = fn, .group = group, .name = name, .pos = group->stmts.at[0]->pos};
-    Table named = {0};
+    Table last_writers = {0};
     EACH (member, group->members)
-        if (table_add(fn->module->ctx, &named, nest_result(member->nest)))
-            remark(fn, TOPIC_FUSED, name, nest_result(member->nest), "computed in this kernel");
+        table_put(fn->module->ctx, &last_writers, nest_result(member->nest), member->nest);
+    EACH (member, group->members)
+        if (table_get(&last_writers, nest_result(member->nest)) == member->nest)
+            remark(fn, TOPIC_FUSED, name, nest_result(member->nest), "%s",
+                   kind_of_work(fn->module->ctx, member->nest));
     Stmt *kernel = stmt_new(fn->module->ctx, STMT_KERNEL, tiling.pos);
     kernel->kernel.name = name;
     if (group->depth) tiling.tile_rows = choose_tile_rows(fn->module->ctx, group, fn->module->machine);

@@ -1,5 +1,5 @@
-/* unroll-short: axes of extent 1 go, and reductions of a few terms are written out. That makes them
- * pointwise, and so candidates for inlining. */
+/* unroll-short: empty nests and axes of extent 1 go, and reductions of a few terms are written out. That
+ * makes them pointwise, and so candidates for inlining. */
 #include "plan/passes.h"
 #include "plan/unroll.h"
 
@@ -60,7 +60,27 @@ static void unroll_reduction(const Module *module, Stmt *nest) {
     if (store->store.fresh) store->store.fresh = false, store->store.reducer = OP_NONE;
 }
 
-static void unroll_nest(Stmt *nest, void *module) {
+static bool is_empty(const Stmt *nest) {
+    EACH (axis, nest->map.axes)
+        if (expr_integer_or(axis->extent, 1) < 1) return true;
+    return false;
+}
+
+/* All that is left of a nest without iterations is the resetting of its fresh stores. */
+static void keep_resets(Context *ctx, const Stmt *nest, Block *out) {
+    EACH (store, nest->body) {
+        Stmt *reset = (*store)->store.fresh ? nest_resetting(ctx, *store, nest->map.axes) : NULL;
+        if (reset && !is_empty(reset)) PUSH(ctx, *out, reset);
+    }
+}
+
+static void unroll_nest(Function *fn, Stmt *nest, Block *out) {
+    const Module *module = fn->module;
+    if (is_nest(nest) && is_empty(nest)) {
+        keep_resets(module->ctx, nest, out);
+        return;
+    }
+    PUSH(module->ctx, *out, nest);
     if (!is_nest(nest)) return;
     for (int at = nest->map.axes.count - 1; at >= 0; at--)
         if (expr_equals(nest->map.axes.at[at].extent, 1)) unroll_axis(module, nest, at);
@@ -68,7 +88,7 @@ static void unroll_nest(Stmt *nest, void *module) {
 }
 
 static void unroll_short(Function *fn) {
-    block_visit(fn->body, unroll_nest, fn->module);
+    block_replace(fn, &fn->body, unroll_nest);
 }
 
 const Pass pass_unroll_short = {.name = "unroll-short",

@@ -282,7 +282,17 @@ static void replace_map(Function *fn, Stmt *stmt, Block *out) {
     block_append(ctx, out, body);
 }
 
+static void vectorise_kernel(Stmt *kernel, void *data) {
+    Function *fn = data;
+    if (kernel->kind != STMT_KERNEL) return;
+    const int first_remark = fn->module->remarks.count;
+    block_replace(fn, &kernel->body, replace_map);
+    for (int at = first_remark; at < fn->module->remarks.count; at++)
+        fn->module->remarks.at[at].kernel = kernel->kernel.name;
+}
+
 static void vectorise(Function *fn) {
+    block_visit(fn->body, vectorise_kernel, fn);
     block_replace(fn, &fn->body, replace_map);
 }
 

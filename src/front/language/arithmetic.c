@@ -156,7 +156,7 @@ static void check_operands(Elaborator *el, const Ast *site, Op op, const Value *
         reject(el, site->pos, "'%s' needs %s, but is given %s", site->name, needs,
                value_text(el, operands[0]));
     if ((op == OP_FLOORDIV || op == OP_MOD) && !dtype_is_float(args[0]->type) &&
-        !dtype_is_float(args[1]->type) && expr_equals(args[1], 0) && !el->guards.count)
+        !dtype_is_float(args[1]->type) && operands[1].weak && expr_equals(args[1], 0) && !el->guards.count)
         reject(el, site->pos, "integer division by zero");
 }
 

@@ -32,6 +32,9 @@ typedef struct {
     const char *text;
 } Helper;
 
+/* Starts the text of a helper that loops over lanes: a copy at each use would only slow the C compiler. */
+#define OUT_OF_LINE "__attribute__((noinline)) "
+
 /* A list of helpers, up to one without a name, and when they apply. */
 typedef struct {
     const Helper *helpers;

@@ -150,7 +150,9 @@ static void expand(const Expansion *expansion, const char *pattern) {
         const char *part = *at++ == '$' ? expand_type(expansion, &at) : expand_call(expansion, &at);
         text_append(&text, part, strlen(part));
     }
-    text_printf(&expansion->unit->helpers, "static inline %s\n\n", text_string(&text));
+    const bool out_of_line = !strncmp(pattern, OUT_OF_LINE, strlen(OUT_OF_LINE));
+    text_printf(&expansion->unit->helpers, "static %s%s\n\n", out_of_line ? "" : "inline ",
+                text_string(&text));
 }
 
 static const char *helper_name(Context *ctx, const char *name, Shape shape, DType from) {
@@ -198,9 +200,10 @@ const char *lane_by_lane(Unit *unit, Op op, Shape shape, DType from) {
         parameters(unit, op_info(op)->operands, (Shape){op == OP_CAST ? from : shape.type, shape.lanes});
     const char *result = c_type(unit, shape);
     text_printf(&unit->helpers,
-                "static inline %s %s(%s) {\n    %s result = {0};\n"
+                "static %s%s %s(%s) {\n    %s result = {0};\n"
                 "    for (int lane = 0; lane < %d; lane++) result[lane] = %s;\n    return result;\n}\n\n",
-                result, name, inputs, result, shape.lanes, each.text);
+                op_info(op)->cost > 1 ? OUT_OF_LINE : "inline ", result, name, inputs, result, shape.lanes,
+                each.text);
     return name;
 }
 

@@ -30,36 +30,34 @@ static const Helper helpers[] = {
      "}"},
     {"store", FOR_ALL, 0, "void @@($T *to, $V a) { memcpy(to, &a, sizeof a); }"},
     {"load_first", FOR_ALL, 0,
-     "$V @@(const $T *from, int64_t count) {\n"
-     "    if (count >= $N) return @load(from);\n"
-     "    $T elements[$N] = {0};\n"
-     "    for (int lane = 0; lane < count; lane++) elements[lane] = from[lane];\n"
-     "    return @load(elements);\n"
-     "}"},
+     "$V @@(const $T *from, int64_t count) { return count >= $N ? @load(from) : @load_each(from, 1, count); }"},
     {"store_first", FOR_ALL, 0,
      "void @@($T *to, int64_t count, $V a) {\n"
      "    if (count >= $N) @store(to, a);\n"
-     "    else for (int lane = 0; lane < count; lane++) to[lane] = a[lane];\n"
+     "    else @store_strided(to, 1, count, a);\n"
      "}"},
     {"load_strided", FOR_ALL, 0,
      "$V @@(const $T *from, int64_t stride, int64_t count) {\n"
-     "    if (count >= $N) return ($V){$(strided)};\n"
+     "    return count >= $N ? ($V){$(strided)} : @load_each(from, stride, count);\n"
+     "}"},
+    {"load_each", FOR_ALL, 0,
+     OUT_OF_LINE "$V @@(const $T *from, int64_t stride, int64_t count) {\n"
      "    $T elements[$N] = {0};\n"
-     "    for (int lane = 0; lane < count; lane++) elements[lane] = from[lane * stride];\n"
+     EACH_ACTIVE "elements[lane] = from[lane * stride];\n"
      "    return @load(elements);\n"
      "}"},
     {"store_strided", FOR_ALL, 0,
-     "void @@($T *to, int64_t stride, int64_t count, $V a) {\n"
+     OUT_OF_LINE "void @@($T *to, int64_t stride, int64_t count, $V a) {\n"
      EACH_ACTIVE "to[lane * stride] = a[lane];\n"
      "}"},
     {"gather", FOR_ALL, 0,
-     "$V @@(const $T *from, $<i64> offsets, int64_t count) {\n"
+     OUT_OF_LINE "$V @@(const $T *from, $<i64> offsets, int64_t count) {\n"
      "    $T elements[$N] = {0};\n"
      EACH_ACTIVE "elements[lane] = from[offsets[lane]];\n"
      "    return @load(elements);\n"
      "}"},
     {"scatter", FOR_ALL, 0,
-     "void @@($T *to, $<i64> offsets, int64_t count, $V a) {\n"
+     OUT_OF_LINE "void @@($T *to, $<i64> offsets, int64_t count, $V a) {\n"
      EACH_ACTIVE "to[offsets[lane]] = a[lane];\n"
      "}"},
 
@@ -72,8 +70,6 @@ static const Helper helpers[] = {
     {"ne", FOR_ALL, 0, COMPARISON("!=")},
     {"lt", FOR_ALL, 0, COMPARISON("<")},
     {"le", FOR_ALL, 0, COMPARISON("<=")},
-    {"min", FOR_BOOL, 0, BINARY("a & b")},
-    {"max", FOR_BOOL, 0, BINARY("a | b")},
     {"min", FOR_REALS, 0, BINARY("@select(@lt(a, b) | @ne(a, a), a, b)")},
     {"max", FOR_REALS, 0, BINARY("@select(@lt(b, a) | @ne(a, a), a, b)")},
     {"min", FOR_INTEGERS, 0, BINARY("@select(@lt(a, b), a, b)")},
@@ -83,10 +79,10 @@ static const Helper helpers[] = {
     {"sub", FOR_INTEGERS, 0, WRAPPING("-")},
     {"mul", FOR_INTEGERS, 0, WRAPPING("*")},
     {"neg", FOR_INTEGERS, 0, "$V @@($V a) { return ($V)-($<uint>)a; }"},
-    {"lane_add", FOR_ALL, 0, ACROSS("add")},
-    {"lane_mul", FOR_ALL, 0, ACROSS("mul")},
-    {"lane_min", FOR_ALL, 0, ACROSS("min")},
-    {"lane_max", FOR_ALL, 0, ACROSS("max")},
+    {"lane_add", FOR_INTEGERS | FOR_REALS, 0, ACROSS("add")},
+    {"lane_mul", FOR_INTEGERS | FOR_REALS, 0, ACROSS("mul")},
+    {"lane_min", FOR_INTEGERS | FOR_REALS, 0, ACROSS("min")},
+    {"lane_max", FOR_INTEGERS | FOR_REALS, 0, ACROSS("max")},
 
     {"cast", FOR_BOOL, FOR_ALL, "$V @@($F a) { return @ne<from>(a, ($F){0}); }"},
     {"cast", FOR_INTEGERS | FOR_REALS, FOR_BOOL, "$V @@($F a) { return __builtin_convertvector(-a, $V); }"},

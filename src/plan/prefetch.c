@@ -1,0 +1,138 @@
+/* prefetch: overlaps memory with arithmetic. While a tile's heaviest loops compute, they fetch the rows that
+ * the next tile will read, a little in each iteration. Without this a kernel would wait for memory in its
+ * first sweep over a tile and leave the memory idle in all the others. */
+#include <math.h>
+
+#include "plan/nest.h"
+#include "plan/passes.h"
+
+enum { MAX_DEPTH = 8, MAX_LINES_PER_ITERATION = 2, MIN_STREAM_BYTES = 4096 };
+
+/* An innermost loop, with the loops around it inside the tile. */
+typedef struct {
+    Stmt *loops[MAX_DEPTH];
+    int depth;
+    int64_t iterations;
+    double work;
+    int streams;
+} Host;
+typedef VEC(Host) Hosts;
+
+static int64_t upper_limit(const Expr *end) {
+    if (end->op == OP_MUL && expr_is_const(end->args[1]) && upper_limit(end->args[0]) < INT32_MAX)
+        return upper_limit(end->args[0]) * end->args[1]->value.integer;
+    if (end->op == OP_FLOORDIV && expr_integer_or(end->args[1], 0) > 0 &&
+        upper_limit(end->args[0]) < INT32_MAX)
+        return upper_limit(end->args[0]) / end->args[1]->value.integer;
+    return extent_limit(end);
+}
+
+/* 0 for the loops over what is left of an axis, and those of unknown length. */
+static int64_t trips(const Stmt *loop) {
+    const int64_t end = upper_limit(loop->loop.end);
+    return expr_equals(loop->loop.begin, 0) && end > 0 && end < INT32_MAX
+               ? (end + loop->loop.step - 1) / loop->loop.step
+               : 0;
+}
+
+static void find_hosts(Context *ctx, Block block, Host around, Hosts *hosts) {
+    EACH (each, block) {
+        Stmt *loop = *each;
+        if (loop->kind != STMT_LOOP || around.depth == MAX_DEPTH || !trips(loop) ||
+            around.iterations > INT32_MAX)
+            continue;
+        Host host = around;
+        host.loops[host.depth++] = loop;
+        host.iterations *= trips(loop);
+        bool innermost = true;
+        EACH (stmt, loop->body) {
+            innermost &= !(*stmt)->body.count;
+            if ((*stmt)->kind == STMT_SET) host.work += 1 + expr_cost((*stmt)->assign.value);
+            if ((*stmt)->kind == STMT_STORE) host.work += 1 + expr_cost((*stmt)->store.value);
+        }
+        host.work *= (double)host.iterations;
+        if (innermost) PUSH(ctx, *hosts, host);
+        host.work = 0;
+        find_hosts(ctx, loop->body, host, hosts);
+    }
+}
+
+/* How far into the tile's `elements` the host has come. */
+static const Expr *progress(Context *ctx, const Host *host, int64_t elements) {
+    const Expr *offset = expr_index(ctx, 0);
+    double span = (double)elements;
+    for (int at = 0; at < host->depth; at++) {
+        const Stmt *loop = host->loops[at];
+        span /= (double)trips(loop);
+        const Expr *scaled = expr_times(ctx, loop->loop.var, (int64_t)ceil(span));
+        offset =
+            expr_add(ctx, offset, expr_binary(ctx, OP_FLOORDIV, scaled, expr_index(ctx, loop->loop.step)));
+    }
+    return offset;
+}
+
+static Host *heaviest_free_host(Hosts hosts, int64_t bytes) {
+    Host *best = NULL;
+    EACH (host, hosts)
+        if (host->iterations * MAX_LINES_PER_ITERATION * LINE_BYTES >= bytes &&
+            (!best || host->work / (host->streams + 1) > best->work / (best->streams + 1)))
+            best = host;
+    return best;
+}
+
+static void prefetch_stream(Function *fn, const Stmt *kernel, const Stmt *tile_loop, Tensor *tensor,
+                            int64_t row, Hosts hosts) {
+    Context *ctx = fn->module->ctx;
+    const int64_t elements = row * tile_loop->loop.step, element_bytes = dtype_bytes(tensor->type);
+    Host *host = elements * element_bytes >= MIN_STREAM_BYTES
+                     ? heaviest_free_host(hosts, elements * element_bytes)
+                     : NULL;
+    if (!host) return;
+    host->streams++;
+    const Expr *next_tile = expr_plus(ctx, expr_times(ctx, tile_loop->loop.var, row), elements);
+    const Expr *offset = expr_add(ctx, next_tile, progress(ctx, host, elements));
+    Stmt *loop = host->loops[host->depth - 1];
+    for (int64_t ahead = 0; ahead * host->iterations < elements; ahead += LINE_BYTES / element_bytes) {
+        PUSH(ctx, loop->body, stmt_new(ctx, STMT_PREFETCH, loop->pos));
+        LAST(loop->body)->prefetch.place =
+            expr_load(ctx, tensor, (const Expr *[]){expr_plus(ctx, offset, ahead)}, 1);
+    }
+    remark(fn, TOPIC_SCHEDULE, kernel->kernel.name, tensor, "its next tile is prefetched");
+}
+
+/* The elements in a row, if the place moves on by one whole row of its tensor for each row of the tile. */
+static int64_t row_length(Context *ctx, const Expr *place, const Expr *first_row) {
+    const Expr *stride = index_stride(ctx, place_offset(ctx, place), first_row);
+    if (!stride || !expr_is_const(stride) || !place->tensor->rank || stride->value.integer > INT32_MAX)
+        return 0;
+    return expr_mul(ctx, stride, place->tensor->shape[0]) == tensor_elements(ctx, place->tensor)
+               ? stride->value.integer
+               : 0;
+}
+
+static void prefetch_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {
+    Context *ctx = fn->module->ctx;
+    Hosts hosts = {0};
+    find_hosts(ctx, tile_loop->body, (Host){.iterations = 1}, &hosts);
+    const Accesses accesses = all_accesses(ctx, tile_loop);
+    const Uses *uses = uses_in(ctx, tile_loop->body);
+    Table seen = {0};
+    EACH (access, accesses) {
+        Tensor *tensor = access->tensor;
+        if (!access->place || tensor->scope != SCOPE_GLOBAL || use_of(uses, tensor).writes ||
+            !table_add(ctx, &seen, tensor))
+            continue;
+        const int64_t row = row_length(ctx, access->place, tile_loop->loop.var);
+        if (row > 0) prefetch_stream(fn, kernel, tile_loop, tensor, row, hosts);
+    }
+}
+
+static void prefetch(Function *fn) {
+    if (fn->module->machine->vector_bytes) visit_tile_loops(fn, prefetch_tile);
+}
+
+const Pass pass_prefetch = {.name = "prefetch",
+                            .summary = "fetch the next tile's rows during the heaviest loops",
+                            .level = LEVEL_PLAN,
+                            .spoils = ALL_ANALYSES,
+                            .on_function = prefetch};
