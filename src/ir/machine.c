@@ -7,17 +7,17 @@
 #define AVX2_FLAGS "-mavx2 -mfma -mf16c"
 #define AVX512_FLAGS AVX2_FLAGS " -mavx512f -mavx512vl -mavx512bw -mavx512dq"
 
-enum { KIB = 1024, NEAR = 32 * KIB, FAR = 512 * KIB };
+enum { NEAR = 32 * 1024 };
 
 static const Machine machines[] = {
-    /* name, instructions, parallel, vector bytes, registers, fma, bf16 dot, streaming, caches, flags */
-    {"scalar", ISA_PORTABLE, false, 0, 16, false, false, false, NEAR, FAR, ""},
-    {"generic", ISA_PORTABLE, true, 16, 16, false, false, false, NEAR, FAR, ""},
-    {"avx2", ISA_X86, true, 32, 16, true, false, true, NEAR, FAR, AVX2_FLAGS},
-    {"avx512", ISA_X86, true, 64, 32, true, false, true, NEAR, 2 * FAR, AVX512_FLAGS},
-    {"avx512bf16", ISA_X86, true, 64, 32, true, true, true, NEAR, 2 * FAR, AVX512_FLAGS " -mavx512bf16"},
-    {"neon", ISA_ARM, true, 16, 32, true, false, false, 2 * NEAR, FAR, ""},
-    {"neonbf16", ISA_ARM, true, 16, 32, true, true, false, 2 * NEAR, 2 * FAR, "-march=armv8.2-a+bf16"},
+    /* name, instructions, parallel, vector bytes, registers, fma, bf16 dot, cache, flags */
+    {"scalar", ISA_PORTABLE, false, 0, 16, false, false, NEAR, ""},
+    {"generic", ISA_PORTABLE, true, 16, 16, false, false, NEAR, ""},
+    {"avx2", ISA_X86, true, 32, 16, true, false, NEAR, AVX2_FLAGS},
+    {"avx512", ISA_X86, true, 64, 32, true, false, NEAR, AVX512_FLAGS},
+    {"avx512bf16", ISA_X86, true, 64, 32, true, true, NEAR, AVX512_FLAGS " -mavx512bf16"},
+    {"neon", ISA_ARM, true, 16, 32, true, false, 2 * NEAR, ""},
+    {"neonbf16", ISA_ARM, true, 16, 32, true, true, 2 * NEAR, "-march=armv8.2-a+bf16"},
 };
 
 const Machine *machine_at(int number) {

@@ -13,9 +13,9 @@ typedef struct {
     bool parallel;    /* has cores to spread a kernel over */
     int vector_bytes; /* 0 without vectors */
     int registers;
-    bool has_fma, has_bf16_dot, has_streaming_stores;
-    int64_t near_cache_bytes, far_cache_bytes; /* of one core: its first and second level */
-    const char *flags;                         /* that the C compiler needs, separated by spaces */
+    bool has_fma, has_bf16_dot;
+    int64_t near_cache_bytes; /* the first level, of one core */
+    const char *flags;        /* that the C compiler needs, separated by spaces */
 } Machine;
 
 const Machine *machine_named(const char *name); /* NULL if there is none */

@@ -75,7 +75,6 @@ typedef struct Stmt {
             const Expr *place, *value;
             Op reducer;
             bool fresh;
-            bool streaming; /* a hint: not read again soon, so bypass the caches */
         } store;
         /* A hint without effect; the place may be out of range. */
         struct {

@@ -98,8 +98,9 @@ static bool is_reused_across(Accesses accesses, const Blocking *blocking, const 
 static int64_t panel_length(const Expr *extent, int64_t wanted, int granule) {
     const int64_t limit = (int64_t)extent_estimate(extent);
     if (limit <= wanted + wanted / 2) return 0;
-    for (int64_t length = wanted + wanted / 2; expr_is_const(extent) && length >= wanted / 2; length--)
-        if (length % granule == 0 && limit % length == 0) return length;
+    for (int multiple = 4 * granule; multiple >= granule && expr_is_const(extent); multiple /= 2)
+        for (int64_t length = wanted + wanted / 2; length > wanted / 2; length--)
+            if (length % multiple == 0 && limit % length == 0) return length;
     return wanted;
 }
 
@@ -123,16 +124,15 @@ static void add_loops(Context *ctx, Blocking *blocking, AxisPlans plans) {
 }
 
 /* The reduced axes, with the vectors' last. As many as fit stay inside; the count of the rest is given. */
-static int split_reduction(Blocking *blocking, AxisPlans reduced, int bytes) {
+static int split_reduction(Blocking *blocking, AxisPlans reduced, int panel) {
     const bool along_vectors = !blocking->vector || blocking->vector->reduces;
     int64_t room = !along_vectors             ? STRIDED_PANEL
-                   : is_contraction(blocking) ? PANEL_BYTES / bytes
+                   : is_contraction(blocking) ? panel
                                               : (int64_t)MAX_CHAIN * blocking->lanes;
     int outside = reduced.count;
     for (; outside > 0 && room > 0; outside--) {
         AxisPlan *plan = reduced.at[outside - 1];
-        plan->panel =
-            panel_length(plan->axis.extent, room, plan == blocking->vector ? 4 * blocking->lanes : 1);
+        plan->panel = panel_length(plan->axis.extent, room, plan == blocking->vector ? blocking->lanes : 1);
         if (plan->panel && room < MIN_PANEL) {
             plan->panel = 0;
             break;
@@ -142,7 +142,17 @@ static int split_reduction(Blocking *blocking, AxisPlans reduced, int bytes) {
     return outside;
 }
 
-static void order_loops(Context *ctx, Blocking *blocking, int bytes) {
+/* The inner axis's operand is swept again and again, so it should be the smaller. */
+static void longest_first(AxisPlans plans) {
+    EACH (plan, plans) {
+        if (extent_estimate((*plan)->axis.extent) <= extent_estimate(plans.at[0]->axis.extent)) continue;
+        AxisPlan *shorter = plans.at[0];
+        plans.at[0] = *plan;
+        *plan = shorter;
+    }
+}
+
+static void order_loops(Context *ctx, Blocking *blocking, int panel) {
     AxisPlans plain = {0}, reusing = {0}, reduced = {0};
     AxisPlan *vector = blocking->vector;
     EACH (plan, blocking->axes) {
@@ -151,14 +161,15 @@ static void order_loops(Context *ctx, Blocking *blocking, int bytes) {
     }
     if (vector && vector->reduces) {
         PUSH(ctx, reduced, vector);
+        longest_first(reusing);
     } else if (vector && is_a_few_vectors(vector->axis.extent, blocking->lanes)) {
         PUSH(ctx, blocking->loops, (LoopPlan){vector, false}); /* too short a loop to be the innermost */
     } else if (vector) {
         if (is_contraction(blocking))
-            vector->panel = panel_length(vector->axis.extent, PANEL_BYTES / bytes, 4 * blocking->lanes);
+            vector->panel = panel_length(vector->axis.extent, panel, blocking->lanes);
         PUSH(ctx, reusing, vector);
     }
-    const int outside = split_reduction(blocking, reduced, bytes);
+    const int outside = split_reduction(blocking, reduced, panel);
     add_loops(ctx, blocking, plain);
     if (is_contraction(blocking)) add_loops(ctx, blocking, (AxisPlans){reduced.at, outside, 0});
     EACH (plan, blocking->axes)
@@ -166,6 +177,7 @@ static void order_loops(Context *ctx, Blocking *blocking, int bytes) {
     if (!is_contraction(blocking)) add_loops(ctx, blocking, (AxisPlans){reduced.at, outside, 0});
     EACH (plan, reduced)
         if ((*plan)->panel) PUSH(ctx, blocking->loops, (LoopPlan){*plan, true});
+    blocking->reuse_from = blocking->loops.count;
     add_loops(ctx, blocking, reusing);
     blocking->accumulate_from = blocking->loops.count;
     if (outside < reduced.count)
@@ -178,7 +190,23 @@ bool store_in_registers(const Blocking *blocking, const Stmt *store) {
     return blocking->accumulate_from < blocking->loops.count;
 }
 
-Blocking choose_blocking(const Module *module, Stmt *nest) {
+bool completes_at_once(Context *ctx, const Stmt *nest, const Blocking *blocking, const Stmt *store) {
+    for (int at = 0; at < blocking->loops.count; at++) {
+        const Expr *var = blocking->loops.at[at].plan->axis.var;
+        if (at >= blocking->accumulate_from && store_in_registers(blocking, store)) break;
+        if (!place_separates(ctx, store->store.place, nest->map.axes, var)) return false;
+    }
+    return true;
+}
+
+const Expr *panel_extent(Context *ctx, const AxisPlan *plan, const Expr *start) {
+    const Expr *length = expr_index(ctx, plan->panel), *extent = plan->axis.extent;
+    return expr_integer_or(extent, 1) % plan->panel
+               ? expr_binary(ctx, OP_MIN, expr_sub(ctx, extent, start), length)
+               : length;
+}
+
+Blocking choose_loops(const Module *module, Stmt *nest, int panel_bytes) {
     Context *ctx = module->ctx;
     Blocking blocking = {0};
     EACH (axis, nest->map.axes) {
@@ -193,7 +221,13 @@ Blocking choose_blocking(const Module *module, Stmt *nest) {
         blocking.pairs = is_bf16_dot(module, nest, blocking.vector->axis.var);
         if (blocking.pairs) blocking.lanes *= 2;
     }
-    order_loops(ctx, &blocking, blocking.pairs ? dtype_bytes(TYPE_BF16) : element_bytes(nest));
+    order_loops(ctx, &blocking,
+                panel_bytes / (blocking.pairs ? dtype_bytes(TYPE_BF16) : element_bytes(nest)));
+    return blocking;
+}
+
+Blocking choose_blocking(const Module *module, Stmt *nest) {
+    Blocking blocking = choose_loops(module, nest, PANEL_BYTES);
     if (blocking.vector) choose_register_block(module, nest, &blocking);
     return blocking;
 }

@@ -65,9 +65,7 @@ static Stmt *row_stage(const Stager *stager, Order *order) {
     }
     Text names = {.ctx = ctx};
     EACH (nest, nests) {
-        (*nest)->map.axes =
-            (Axes){(*nest)->map.axes.at + 1, (*nest)->map.axes.count - 1, (*nest)->map.axes.count - 1};
-        (*nest)->map.level = MAP_ANY;
+        nest_remove_axis(*nest, 0);
         text_printf(&names, "%s%s", names.length ? ", " : "", nest_result(*nest)->name);
     }
     remark(stager->fn, TOPIC_SCHEDULE, stager->kernel->kernel.name, NULL, "one row at a time: %s",

@@ -8,7 +8,7 @@
 static void explain_placement(const Function *fn, const Placement *placement) {
     static const char *const scopes[] = {[SCOPE_GLOBAL] = "global",
                                          [SCOPE_SHARED] = "shared by the stages of a tile",
-                                         [SCOPE_LOCAL] = "local to one row"};
+                                         [SCOPE_LOCAL] = "local to one stage"};
     Context *ctx = fn->module->ctx;
     const Tensor *tensor = placement->tensor;
     Tensor shown = *tensor;

@@ -49,6 +49,12 @@ Tensor *nest_result(const Stmt *nest) {
     return LAST(nest->body)->store.place->tensor;
 }
 
+void nest_remove_axis(Stmt *nest, int at) {
+    Axes *axes = &nest->map.axes;
+    if (at == 0) nest->map.level = MAP_ANY;
+    for (axes->count--; at < axes->count; at++) axes->at[at] = axes->at[at + 1];
+}
+
 Stmt *nest_resetting(Context *ctx, const Stmt *store, Axes axes) {
     const Expr *place = store->store.place;
     Axes addressing = {0};
@@ -102,10 +108,14 @@ bool extent_is_long(const Expr *extent) {
     return extent_estimate(extent) >= LONG_EXTENT || extent_estimate(extent) == TYPICAL_LANES;
 }
 
+bool rows_clash(int64_t stride, DType type) {
+    return stride % (SET_SPAN_BYTES / dtype_bytes(type)) == 0;
+}
+
 const Expr *padded_row(Context *ctx, const Expr *extent, DType type) {
-    const int64_t bytes = dtype_bytes(type), line = LINE_BYTES / bytes;
+    const int64_t line = LINE_BYTES / dtype_bytes(type);
     const Expr *lines = expr_times(ctx, expr_ceil_div(ctx, extent, expr_index(ctx, line)), line);
-    return expr_integer_or(lines, 1) * bytes % SET_SPAN_BYTES ? lines : expr_plus(ctx, lines, line);
+    return rows_clash(expr_integer_or(lines, 1), type) ? expr_plus(ctx, lines, line) : lines;
 }
 
 static double arithmetic_cost(const Stmt *nest) {

@@ -14,6 +14,8 @@ Block nests_in(Context *ctx, Stmt *stmt);
 Stmt *nest_of(Context *ctx, Pos pos, Axes axes, const Expr *place, Op reducer, const Expr *value);
 Tensor *nest_result(const Stmt *nest); /* the tensor of its last store */
 
+void nest_remove_axis(Stmt *nest, int at);
+
 /* The nest that gives a store's elements the identity of its reducer. */
 Stmt *nest_resetting(Context *ctx, const Stmt *store, Axes axes);
 
@@ -35,8 +37,10 @@ bool extent_is_long(const Expr *extent);
 
 enum { LINE_BYTES = 64 };
 
-/* The room for a buffer's row of that extent: whole cache lines, and not so many that the same column of
- * every row falls into one set of the cache. */
+/* Whether a column of rows that many elements apart falls into just a few sets of the cache. */
+bool rows_clash(int64_t stride, DType type);
+
+/* The room for a buffer's row of that extent: whole cache lines, such that the rows do not clash. */
 const Expr *padded_row(Context *ctx, const Expr *extent, DType type);
 
 /* An estimate of the simple instructions in all iterations, on scalars. */

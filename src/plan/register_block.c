@@ -11,7 +11,9 @@ enum {
     MAX_BLOCKED_AXES = 4,
     SUM_LATENCY = 4,
     ISSUE_WIDTH = 4,
-    LOOP_INSTRUCTIONS = 1
+    LOOP_INSTRUCTIONS = 1,
+    CACHE_WAYS = 8,
+    MIN_STREAM_LENGTH = 512
 };
 
 typedef struct {
@@ -43,7 +45,7 @@ static int64_t length_of(const AxisPlan *plan) {
     return plan->panel ? plan->panel : (int64_t)extent_estimate(plan->axis.extent);
 }
 
-/* Iterations that fill no block run one at a time, some three times slower. */
+/* What is left of an axis takes about as long as a whole block. */
 static double remainder_factor(const Search *search) {
     double factor = 1;
     for (int at = 0; at < search->count; at++) {
@@ -51,7 +53,10 @@ static double remainder_factor(const Search *search) {
         const int64_t step = plan == search->blocking->vector ? search->blocking->lanes : 1;
         const int64_t units = (length_of(plan) + step - 1) / step,
                       left = length_of(plan) / step % search->unroll[at];
-        if (left) factor *= 1.01 + 2.0 * (double)left / (double)units;
+        if (left)
+            factor *=
+                1.01 + (double)(expr_is_const(plan->axis.extent) ? search->unroll[at] - left : 2 * left) /
+                           (double)units;
     }
     return factor;
 }
@@ -124,8 +129,24 @@ static void add_operand(Context *ctx, Search *search, const Expr *place, bool wr
     }
     const Expr *vector_var = blocking->vector->axis.var;
     operand.jumps = search->count && search->plans[0]->reduces && !blocking->vector->reduces &&
-                    expr_contains(place, vector_var) && place->tensor->scope == SCOPE_GLOBAL;
+                    expr_contains(place, vector_var);
     PUSH(ctx, search->operands, operand);
+}
+
+/* With more streams than the cache has ways, a line may be gone before the loop returns for its rest. */
+static void finish_lines_of_many_streams(const Search *search) {
+    Blocking *blocking = search->blocking;
+    const int vectors_in_line = LINE_BYTES / search->machine->vector_bytes;
+    int streams = 0;
+    EACH (operand, search->operands) {
+        if (operand->in_registers) return;
+        streams += operand->axes != 0;
+    }
+    if (search->plans[0] != blocking->vector || streams <= CACHE_WAYS || vectors_in_line != 2 ||
+        length_of(blocking->vector) < MIN_STREAM_LENGTH || blocking->padded)
+        return;
+    blocking->vector->unroll = vectors_in_line;
+    blocking->whole_lines = true;
 }
 
 void choose_register_block(const Module *module, Stmt *nest, Blocking *blocking) {
@@ -148,4 +169,5 @@ void choose_register_block(const Module *module, Stmt *nest, Blocking *blocking)
     }
     EACH (load, loads) add_operand(ctx, &search, *load, false, false);
     if (search.count) try_blocks(&search, 0);
+    if (search.count == 1) finish_lines_of_many_streams(&search);
 }

@@ -36,9 +36,7 @@ void unroll_axis(const Module *module, Stmt *nest, int at) {
         }
     }
     nest->body = body;
-    if (at == 0) nest->map.level = MAP_ANY;
-    for (nest->map.axes.count--; at < nest->map.axes.count; at++)
-        nest->map.axes.at[at] = nest->map.axes.at[at + 1];
+    nest_remove_axis(nest, at);
 }
 
 static void unroll_reduction(const Module *module, Stmt *nest) {

@@ -90,20 +90,25 @@ static const Expr *added_to_sum(const Emitter *emitter, const Stmt *store, const
     return expr_op(emitter->fn->module->ctx, OP_DOT_PAIRS, operands);
 }
 
+static Stmt *store_instance(Emitter *emitter, const Stmt *store, Rewrite *at, int vector_number) {
+    const Expr *place = expr_rewrite(at, store->store.place), *value = expr_rewrite(at, store->store.value);
+    const Sum *sum = find_sum(emitter, store, place);
+    if (!sum) return combining_store(emitter, store, place, value);
+    const Expr *var = sum->vars.at[vector_number];
+    return stmt_assign(at->ctx, STMT_SET, store->pos, var, added_to_sum(emitter, store, var, value));
+}
+
 static void emit_block(Emitter *emitter, Block *out) {
-    Context *ctx = emitter->fn->module->ctx;
-    for (int number = 0; number < instance_count(emitter); number++) {
+    const Block stores = emitter->nest->body;
+    const int instances = instance_count(emitter), first = out->count;
+    for (int count = instances * stores.count; count > 0; count--) PUSH(emitter->fn->module->ctx, *out, NULL);
+    for (int number = 0; number < instances; number++) {
         int vector_number = 0;
         Rewrite at = instance(emitter, number, &vector_number);
-        EACH (each, emitter->nest->body) {
-            const Stmt *store = *each;
-            const Expr *place = expr_rewrite(&at, store->store.place),
-                       *value = expr_rewrite(&at, store->store.value);
-            const Sum *sum = find_sum(emitter, store, place);
-            const Expr *var = sum ? sum->vars.at[vector_number] : NULL;
-            PUSH(ctx, *out,
-                 var ? stmt_assign(ctx, STMT_SET, store->pos, var, added_to_sum(emitter, store, var, value))
-                     : combining_store(emitter, store, place, value));
+        for (int store = 0; store < stores.count; store++) {
+            const int position =
+                emitter->blocking.whole_lines ? store * instances + number : number * stores.count + store;
+            out->at[first + position] = store_instance(emitter, stores.at[store], &at, vector_number);
         }
     }
 }
@@ -199,8 +204,10 @@ static void emit_axis(Emitter *emitter, int level, Block *out) {
                    : expr_times(ctx, expr_binary(ctx, OP_FLOORDIV, length, expr_index(ctx, step)), step);
     if (whole != zero) emit_range(emitter, level, zero, whole, plan->unroll, false, out);
     if (whole == length && whole != zero) return;
-    const bool ragged = lanes > 1 && expr_integer_or(length, 1) % lanes != 0;
-    emit_range(emitter, level, whole, length, 1, ragged, out);
+    const int64_t left = expr_integer_or(expr_sub(ctx, length, whole), 0) / lanes;
+    const Expr *rest = expr_plus(ctx, whole, left * lanes);
+    if (left > 0) emit_range(emitter, level, whole, rest, (int)left, false, out);
+    if (left <= 0 || rest != length) emit_range(emitter, level, rest, length, 1, lanes > 1, out);
 }
 
 static void emit_panels(Emitter *emitter, int level, Block *out) {
@@ -208,15 +215,13 @@ static void emit_panels(Emitter *emitter, int level, Block *out) {
     const AxisPlan *plan = emitter->blocking.loops.at[level].plan;
     const Expr *start =
         function_fresh_var(emitter->fn, format(ctx, "%s_panel", plan->axis.var->name), TYPE_INDEX, 1);
-    const Expr *length = expr_index(ctx, plan->panel), *extent = plan->axis.extent;
     Cursor *cursor = cursor_of(emitter, plan);
     cursor->panel_start = start;
-    cursor->panel_length = expr_integer_or(extent, 1) % plan->panel == 0
-                               ? length
-                               : expr_binary(ctx, OP_MIN, expr_sub(ctx, extent, start), length);
+    cursor->panel_length = panel_extent(ctx, plan, start);
     Block body = {0};
     emit_level(emitter, level + 1, &body);
-    PUSH(ctx, *out, stmt_loop(ctx, emitter->nest->pos, start, expr_index(ctx, 0), extent, plan->panel, body));
+    PUSH(ctx, *out,
+         stmt_loop(ctx, emitter->nest->pos, start, expr_index(ctx, 0), plan->axis.extent, plan->panel, body));
 }
 
 static void emit_loops(Emitter *emitter, int level, Block *out) {
@@ -226,16 +231,6 @@ static void emit_loops(Emitter *emitter, int level, Block *out) {
         emit_panels(emitter, level, out);
     else
         emit_axis(emitter, level, out);
-}
-
-/* Whether one run of the innermost loops gives the store's elements their final values. */
-static bool completes_at_once(Context *ctx, const Stmt *nest, const Blocking *blocking, const Stmt *store) {
-    for (int at = 0; at < blocking->loops.count; at++) {
-        const Expr *var = blocking->loops.at[at].plan->axis.var;
-        if (at >= blocking->accumulate_from && store_in_registers(blocking, store)) break;
-        if (!place_separates(ctx, store->store.place, nest->map.axes, var)) return false;
-    }
-    return true;
 }
 
 static void reset_beforehand(Function *fn, Stmt *store, Axes axes, Block *out) {

@@ -59,7 +59,7 @@ static const char plan_text[] = "plait-ir 1\n"
                                 "    copy tape[_threads - 1] = y @-\n"
                                 "    kernel rows unit 2 @- {\n"
                                 "        map (i < N, j < 8) cores @- {\n"
-                                "            y[i] += x[i, j] * t[j, j] fresh streaming @-\n"
+                                "            y[i] += x[i, j] * t[j, j] fresh @-\n"
                                 "        }\n"
                                 "        loop i = 0..N step 4 @- {\n"
                                 "            let v: f32x4 = 0.0 @-\n"
@@ -166,7 +166,7 @@ IR_TEST(any_identifier_may_be_a_name) {
         "saved", "fresh", "step",      "cores",      "else",  "min",  "check",   "at",
         "e5",    "_1",    "workspace", "transposed", "over",  "plan", "history", "unit"};
     static const char *const uses[] = {
-        "plan ? { output ?: f32[2]; ?[0] min= exp(?[1]) streaming; if .true {}\n?[0] = .inf; kernel ? {} }",
+        "plan ? { output ?: f32[2]; ?[0] min= exp(?[1]); if .true {}\n?[0] = .inf; kernel ? {} }",
         "plan f { input ?: f32[2, 2]; output y: f32[2, 2]; temp z: f32[2]\n"
         "  matmul y = ?, ? transposed; copy y = ?; reduce z = min ? over (0) }",
         "plan f { output y: f32[9]; loop ? = 0..N step 2 { y[?] = f32(?) }; map (? < 2) cores { y[?] += ? "

@@ -55,7 +55,6 @@ static void parse_store(Parser *parser, Stmt *stmt) {
     stmt->store.reducer = parse_assignment(parser);
     stmt->store.value = parse_expr(parser);
     stmt->store.fresh = accept_token(parser, "fresh");
-    stmt->store.streaming = accept_token(parser, "streaming");
 }
 
 static void parse_prefetch(Parser *parser, Stmt *stmt) {

@@ -181,7 +181,6 @@ static void print_simple_stmt(Printer *printer, const Stmt *stmt) {
     case STMT_STORE:
         print_store(printer, stmt->store.place, stmt->store.reducer, stmt->store.value);
         if (stmt->store.fresh) put(printer, " fresh");
-        if (stmt->store.streaming) put(printer, " streaming");
         break;
     case STMT_PREFETCH: put_expr(printer, "prefetch ", stmt->prefetch.place); break;
     case STMT_COPY:
