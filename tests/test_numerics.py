@@ -1,9 +1,12 @@
 """The arithmetic of generated code: vector maths, special values, conversions, long sums and large offsets."""
 
+import math
+
 import numpy as np
 import pytest
 
-FUNCTIONS = {"exp": np.exp, "expm1": np.expm1, "log": np.log, "tanh": np.tanh}
+FUNCTIONS = {"exp": np.exp, "expm1": np.expm1, "log": np.log, "log1p": np.log1p, "tanh": np.tanh}
+FUNCTIONS["erf"] = np.vectorize(math.erf)
 SPECIAL = [0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan, 88.7, 88.8, -87.4, -103.9, 709.7, 709.8, -745.0]
 
 

@@ -185,6 +185,14 @@ def test_fuse_rows_splits_where_rows_meet_and_says_why(plait):
     assert "'total' from more than its own row" in plait.ok("explain", plait.write(source)).stdout
 
 
+def test_fuse_rows_does_not_tile_a_large_operand_by_columns(plait):
+    source = """fn f(x: f32[B, 300], w: f32[300]) -> (y: f32[B, 300]) {
+        scale = exp(w)
+        y = x * scale
+    }"""
+    assert after(plait, lowered(plait, source), f"{UP_TO_FUSION},fuse-rows").count("kernel ") == 2
+
+
 def test_fuse_rows_keeps_a_neighbouring_row_apart(plait):
     source = """fn f(x: f32[B, 40]) -> (y: f32[B - 1, 40]) {
         e[b, c] = exp(x[b, c])
@@ -246,6 +254,28 @@ def test_vectorise_uses_bf16_dot_products_where_they_exist(plait, machine, used)
 def test_vectorise_runs_on_across_short_rows(plait):
     text = plan("input x: f32[B, 3]\noutput y: f32[B, 3]\nmap (b < B, i < 3) { y[b, i] = x[b, i] + 1.0 }")
     assert "y[i + lane(8)] = x[i + lane(8)] + 1.0" in after(plait, text, "vectorise")
+
+
+def test_split_ranges_leaves_no_condition_or_clamp(plait):
+    source = """fn f(x: f32[B, 50], z: f32[B, 30]) -> (y: f32[B, 80], total: f32[B]) {
+        y[b, i < 80] = select(i < 50, x[b, i], z[b, i - 50])
+        total[b] = sum[i](x[b, i] * select(i > 1, x[b, i - 2], 1) + select(i <= 48, x[b, i + 1], 0))
+    }"""
+    result = after(plait, lowered(plait, source), "split-ranges")
+    assert result.count("map (") == 5 and not re.search(r"select|min\(|max\(", result)
+
+
+@pytest.mark.parametrize(("width", "packed"), [(512, True), (500, False)])
+def test_pack_copies_only_operands_whose_rows_clash(plait, width, packed):
+    source = f"""fn f(x: f32[B, 300], w: f32[300, {width}]) -> (y: f32[B, {width}]) {{
+        y[b, n] = sum[k](x[b, k] * w[k, n])
+    }}"""
+    assert ("w_packed" in after(plait, lowered(plait, source), f"{UP_TO_FUSION},fuse-rows,pack")) == packed
+
+
+def test_prefetch_reaches_for_the_next_tile(plait):
+    result = after(plait, lowered(plait, SOFTMAX), f"{UP_TO_FUSION},fuse-rows,fuse-stages,vectorise,prefetch")
+    assert re.search(r"prefetch x\[first \* 300 \+ row \* 300 .* \+ 4800\]", result)
 
 
 def test_lower_tasklets(plait):

@@ -35,6 +35,7 @@ static const struct {
     {&pass_fuse_stages, FOR_CODE},
     {&pass_merge_maps, FOR_CODE},
     {&pass_lay_out, FOR_CODE},
+    {&pass_split_ranges, FOR_CODE},
     {&pass_pack, FOR_CODE},
     {&pass_vectorise, FOR_CODE},
     {&pass_prefetch, FOR_CODE},

@@ -38,7 +38,7 @@ static void write_out_short_axes(const Module *module, Stmt *nest) {
         const int64_t extent = at == along ? 1 : expr_integer_or(axes.at[at].extent, 0);
         if (extent < 1 || extent > MAX_WRITTEN_OUT / iterations) return;
         iterations *= extent;
-        if (store_reduces(store, axes.at[at].var)) continue;
+        if (at == along || store_reduces(store, axes.at[at].var)) continue;
         stores *= extent;
         if (!place_separates(module->ctx, store->store.place, axes, axes.at[at].var)) return;
     }

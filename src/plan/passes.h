@@ -18,6 +18,7 @@ extern const Pass pass_fuse_rows;
 extern const Pass pass_fuse_stages;
 extern const Pass pass_merge_maps;
 extern const Pass pass_lay_out;
+extern const Pass pass_split_ranges;
 extern const Pass pass_pack;
 extern const Pass pass_vectorise;
 extern const Pass pass_prefetch;

@@ -111,7 +111,8 @@ static void try_blocks(Search *search, int at) {
     const bool is_vector = plan == search->blocking->vector;
     const int64_t units = length_of(plan) / (is_vector ? search->blocking->lanes : 1);
     const bool few_vectors = is_vector && is_a_few_vectors(plan->axis.extent, search->blocking->lanes);
-    const int most = few_vectors || (is_vector && search->blocking->padded) ? 1 : MAX_UNROLL;
+    const bool few_workers = extent_limit(plan->axis.extent) == UNLIMITED && length_of(plan) < MAX_UNROLL;
+    const int most = few_vectors || few_workers || (is_vector && search->blocking->padded) ? 1 : MAX_UNROLL;
     for (int unroll = 1; unroll == 1 || (unroll <= most && unroll <= units); unroll++) {
         search->unroll[at] = unroll;
         try_blocks(search, at + 1);
@@ -149,12 +150,23 @@ static void finish_lines_of_many_streams(const Search *search) {
     blocking->whole_lines = true;
 }
 
+/* As in y[i + k]: a load that straddles the block's last store would have to wait for it. */
+static bool overlaps(Context *ctx, const Stmt *nest, const AxisPlan *plan) {
+    EACH (store, nest->body)
+        if ((*store)->store.reducer != OP_NONE && !store_reduces(*store, plan->axis.var) &&
+            !place_separates(ctx, (*store)->store.place, nest->map.axes, plan->axis.var))
+            return true;
+    return false;
+}
+
 void choose_register_block(const Module *module, Stmt *nest, Blocking *blocking) {
     Context *ctx = module->ctx;
     Search search = {.machine = module->machine, .blocking = blocking, .least = INFINITY};
     for (int at = blocking->loops.count - 1; at >= 0 && search.count < MAX_BLOCKED_AXES; at--) {
         const LoopPlan loop = blocking->loops.at[at];
-        if (loop.over_panels || (loop.plan->reduces && at < blocking->accumulate_from)) break;
+        if (loop.over_panels || (loop.plan->reduces && at < blocking->accumulate_from) ||
+            (search.count && overlaps(ctx, nest, loop.plan)))
+            break;
         search.plans[search.count++] = loop.plan;
     }
     Exprs loads = {0};

@@ -8,6 +8,7 @@ enum {
     MAX_MEMBERS = 200,     /* keeps a kernel's function small enough for C compilers */
     LARGE_ROW = 16 * 1024, /* elements; past this, the axes inside a row are looked at too */
     FEW_ROWS = 8,
+    LONG_COLUMN = 64,
 };
 
 static Axis axis_of(const Stmt *nest, const Expr *var) {
@@ -166,12 +167,27 @@ static bool stores_stay_in_their_rows(Context *ctx, Member member) {
     return true;
 }
 
+/* Rows that a small nest chose may be the columns of a large one, which a tile would then cross in strides.
+ */
+static bool would_run_down_columns(Context *ctx, Member member, bool partials) {
+    if (!member.rows.count) return false;
+    const Axis tiled = axis_of(member.nest, member.rows.vars[member.rows.count - 1]);
+    const Expr *largest = largest_place(ctx, member.nest);
+    if (place_stride(ctx, largest, tiled.var) != STRIDE_UNIT || !extent_is_long(tiled.extent) ||
+        axes_estimate(axes_along(ctx, member.nest, largest)) < LONG_COLUMN * extent_estimate(tiled.extent))
+        return false;
+    const SharedAxes own = best_rows(ctx, member.nest, partials);
+    return own.count && own.vars[own.count - 1] != tiled.var;
+}
+
 static const char *why_not_a_member(Context *ctx, const RowGroup *group, const Footprint *footprint,
                                     Member member, bool partials) {
     if (!rows_fit(group, member.nest, member.rows)) return "it runs over other rows";
     const Tensor *conflict =
         group->depth ? footprint_conflict(ctx, footprint, member.nest, member.rows) : NULL;
     if (conflict) return format(ctx, "it needs '%s' from more than its own row", conflict->name);
+    if (would_run_down_columns(ctx, member, partials))
+        return "these rows are the columns of its largest operand";
     return why_rows_meet(ctx, member, partials);
 }
 

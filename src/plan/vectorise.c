@@ -77,8 +77,8 @@ static Stmt *combining_store(const Emitter *emitter, const Stmt *store, const Ex
     const Op reducer = store->store.reducer;
     if (reducer == OP_NONE || store->store.fresh)
         return stmt_store(module->ctx, store->pos, place, OP_NONE, value);
-    if (place->lanes > 1 && !place_separates(module->ctx, store->store.place, emitter->nest->map.axes,
-                                             emitter->blocking.vector->axis.var))
+    const Expr *stride = place->lanes > 1 ? place_lane_stride(module->ctx, place) : NULL;
+    if (place->lanes > 1 && (!stride || !expr_integer_or(stride, 0)))
         return stmt_store(module->ctx, store->pos, place, reducer, value);
     return stmt_store(module->ctx, store->pos, place, OP_NONE, accumulated(module, reducer, place, value));
 }

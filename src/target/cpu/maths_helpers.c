@@ -1,8 +1,9 @@
-/* exp, expm1, log and tanh on vectors, to within a few units in the last place.
+/* exp, expm1, log, log1p, tanh and erf on vectors, to within a few units in the last place.
  *
  * exp splits x into k * ln 2 + r and sums Taylor's series for r. log splits x into 2^k * m and sums the
- * series of 2 * atanh((m - 1) / (m + 1)). Scalars go through the same code, so that a value has the same
- * bits whether or not the loop that computes it was vectorised. */
+ * series of 2 * atanh((m - 1) / (m + 1)). erf has two least-squares fits:
+ * erf(x) / x in x^2 below 0.9, and erfc(x) * exp(x^2) in 2 / (2 + x) above. Scalars go through the same code,
+ * so that a value has the same bits whether or not the loop that computes it was vectorised. */
 #include "target/cpu/helpers.h"
 
 #define STEP(coefficient) "    sum = @muladd(sum, r, @splat(" coefficient "));\n"
@@ -88,6 +89,23 @@ static const Helper vectors[] = {
      "    const $V special = @select(@eq(a, @splat(0)), @splat(-INFINITY), @select(@lt(a, @splat(0)), @splat(NAN), a));\n"
      "    return @select(@lt(@splat(0), a) & @lt(a, @splat(INFINITY)), result, special);\n"
      "}"},
+    {"log1p", FOR_REALS, 0,
+     "$V @@($V a) {\n"
+     "    const $V grown = a + 1; /* the last factor undoes this sum's rounding */\n"
+     "    return @select(@eq(grown, @splat(1)) | @eq(a, @splat(INFINITY)), a, @log(grown) * (a / (grown - 1)));\n"
+     "}"},
+    {"erf", FOR_F32, 0,
+     "$V @@($V a) {\n"
+     "    const $V size = @at_most(@abs(a), 4), square = size * size;\n"
+     "    $V r = square, sum = @splat(8.64299996e-05f);\n"
+     STEP("-0.000820553225f") STEP("0.00520642691f") STEP("-0.0268615196f") STEP("0.112837329f")
+     STEP("-0.376126361f") STEP("1.12837917f")
+     "    const $V near = sum * size;\n"
+     "    r = 2 / (2 + size), sum = @splat(-0.229485296f);\n"
+     STEP("0.632877162f") STEP("-0.0600818346f") STEP("0.394290365f") STEP("0.260418247f") STEP("0.00174078791f")
+     "    const $V result = @select(size < 0.9f, near, 1 - @exp(-square) * sum);\n"
+     "    return ($V)(($<uint>)result | (($<uint>)a & 0x80000000));\n"
+     "}"},
     {0},
 };
 
@@ -96,6 +114,8 @@ static const Helper scalars[] = {
     {"expm1", FOR_REALS, 0, BY_VECTOR("expm1")},
     {"tanh", FOR_REALS, 0, BY_VECTOR("tanh")},
     {"log", FOR_REALS, 0, BY_VECTOR("log")},
+    {"log1p", FOR_REALS, 0, BY_VECTOR("log1p")},
+    {"erf", FOR_F32, 0, BY_VECTOR("erf")},
     {"lane_add", FOR_ALL, 0, "$V @@($V a) { return a; }"},
     {"lane_mul", FOR_ALL, 0, "$V @@($V a) { return a; }"},
     {"lane_min", FOR_ALL, 0, "$V @@($V a) { return a; }"},
