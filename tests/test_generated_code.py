@@ -1,10 +1,11 @@
-"""What `plait build` writes: it compiles cleanly, runs on each instruction set, and keeps users' text as text."""
+"""What `plait build` writes: it compiles cleanly, runs on each instruction set, and text stays text."""
 
 import re
 import subprocess
 
 import numpy as np
 import pytest
+
 from conftest import ROOT, require_tool
 
 STRICT = ["-std=c11", "-O2", "-ffp-contract=off", "-Wall", "-Wextra", "-Wshadow", "-Werror"]
@@ -33,7 +34,9 @@ C_TYPES = {"f32": np.float32, "f64": np.float64, "f16": np.float16, "i32": np.in
 
 
 def shell(*command, **options):
-    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, check=False, **options)
+    done = subprocess.run(
+        [str(part) for part in command], capture_output=True, text=True, check=False, **options
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -119,13 +122,21 @@ def agrees_with_interpreter(plait, machine, compiler, runner=()):
 @pytest.mark.parametrize("machine", ["neon", "neonbf16"])
 def test_neon_under_qemu(plait, machine):
     compiler = [require_tool("aarch64-linux-gnu-gcc"), "-march=armv8.2-a+bf16"]
-    runner = [require_tool("qemu-aarch64", "qemu-aarch64-static"), "-cpu", "max", "-L", "/usr/aarch64-linux-gnu"]
+    runner = [
+        require_tool("qemu-aarch64", "qemu-aarch64-static"),
+        "-cpu",
+        "max",
+        "-L",
+        "/usr/aarch64-linux-gnu",
+    ]
     code = agrees_with_interpreter(plait, machine, compiler, runner)
     assert "vfmaq_f32" in code and ("vbfdotq_f32" in code) == (machine == "neonbf16")
 
 
 def test_avx512_on_a_model_of_its_intrinsics(plait):
-    code = agrees_with_interpreter(plait, "avx512bf16", [require_tool("gcc"), "-I", ROOT / "tests/avx512_model"])
+    code = agrees_with_interpreter(
+        plait, "avx512bf16", [require_tool("gcc"), "-I", ROOT / "tests/avx512_model"]
+    )
     assert "_mm512_dpbf16_ps" in code
 
 
@@ -134,7 +145,9 @@ def test_generic_vectors(plait):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize(("machine", "flags"), [("scalar", ["-pedantic"]), ("avx2", AVX2), ("avx512bf16", AVX512)])
+@pytest.mark.parametrize(
+    ("machine", "flags"), [("scalar", ["-pedantic"]), ("avx2", AVX2), ("avx512bf16", AVX512)]
+)
 def test_no_warnings_with_the_real_headers(plait, compiler, machine, flags):
     compiler = require_tool(compiler)
     if machine != "scalar" and "x86_64" not in shell(compiler, "-dumpmachine"):
@@ -184,11 +197,22 @@ def test_runs_allocate_nothing_and_refuse_sizes_past_init(plait):
     folder = build(plait, source)
     (folder / "main.c").write_text(COUNTING_MAIN)
     wrap = "-Wl,--wrap=malloc,--wrap=calloc"
-    shell(require_tool("cc"), "-march=native", "-fopenmp", wrap, *folder.glob("*.c"), "-o", folder / "run", "-lm")
+    shell(
+        require_tool("cc"),
+        "-march=native",
+        "-fopenmp",
+        wrap,
+        *folder.glob("*.c"),
+        "-o",
+        folder / "run",
+        "-lm",
+    )
     assert shell(folder / "run").startswith("1 1 0 the sizes are negative or larger")
 
 
-AWKWARD = "int float errno stdout NAN INT64_MAX expf f32x8 min_i64 size_t threads state workspace part x_ lane"
+AWKWARD = (
+    "int float errno stdout NAN INT64_MAX expf f32x8 min_i64 size_t threads state workspace part x_ lane"
+)
 
 
 @pytest.mark.parametrize("entry", ["main", "math", "double"])

@@ -1,4 +1,4 @@
-"""The arithmetic of generated code: vector maths, special values, conversions, long sums and large offsets."""
+"""The arithmetic of generated code: vector maths, special values, conversions, long sums, offsets."""
 
 import math
 
@@ -61,7 +61,9 @@ def test_narrow_floats_round_as_in_the_interpreter(plait, target):
 def test_integers_wrap_and_divide_as_in_the_interpreter(plait, target, kind):
     dtype = np.dtype(f"{kind[0]}{int(kind[1:]) // 8}")
     info = np.iinfo(dtype)
-    edges = np.array([info.min, info.min + 1, max(info.min, -7), max(info.min, -1), 0, 1, 3, 70, info.max], dtype)
+    edges = np.array(
+        [info.min, info.min + 1, max(info.min, -7), max(info.min, -1), 0, 1, 3, 70, info.max], dtype
+    )
     formulas = ["a + b", "a - b", "a * b", "a // b", "a % b", "a << b", "a >> b", "abs(a)", "-a", "~a ^ b"]
     results = ", ".join(f"y{at}: {kind}[N]" for at in range(len(formulas)))
     body = "; ".join(f"y{at} = {formula}" for at, formula in enumerate(formulas))
@@ -99,7 +101,9 @@ def test_a_scaled_softmax_of_huge_logits_stays_finite(plait):
         y[b, c] = e[b, c] / sum[k](e[b, k])
     }"""
     x = np.random.default_rng(2).uniform(1e20, 1e21, (9, 100)).astype(np.float32)
-    np.testing.assert_array_equal(plait.run(source, {"x": x}, target="cpu")["y"], x == x.max(1, keepdims=True))
+    np.testing.assert_array_equal(
+        plait.run(source, {"x": x}, target="cpu")["y"], x == x.max(1, keepdims=True)
+    )
 
 
 def test_offsets_past_two_to_the_31(plait):

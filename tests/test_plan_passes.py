@@ -350,7 +350,9 @@ def test_lower_memlets_gives_offsets(plait):
 
 def test_split_files_parts_large_kernels_and_keeps_small_ones_together(plait):
     def units(*arguments):
-        return set(re.findall(r"unit (\d+)", plait.ok("opt", *arguments, "--grad", "--until", "split-files").stdout))
+        return set(
+            re.findall(r"unit (\d+)", plait.ok("opt", *arguments, "--grad", "--until", "split-files").stdout)
+        )
 
     mhc = "import mhc\nfn f(x: f32[B, 4, 64], phi: f32[24, 256], a: f32[3], bias: f32[24], w: f32[64])"
     assert len(units(plait.write(f"{mhc} -> (y: f32[B, 4, 64]) {{ y = mhc_layer(x, phi, a, bias, w) }}"))) > 1

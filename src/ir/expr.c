@@ -8,7 +8,7 @@
 #include "ir/fold.h"
 #include "ir/function.h"
 
-enum { SATURATED_SIZE = 1 << 24 };
+enum { SATURATED_SIZE = 1 << 24, MAX_OPERANDS = 3 };
 
 typedef struct {
     const Expr *head;
@@ -58,6 +58,11 @@ static const Expr *expr_intern(Context *ctx, Expr *head, uint64_t payload_hash, 
     return context_intern(ctx, &expressions, hash, &(Key){head, args});
 }
 
+/* The bound holds for the whole table; stating it shows that the callers' arrays are long enough. */
+static int operand_count(const OpInfo *info) {
+    return info->operands < MAX_OPERANDS ? info->operands : MAX_OPERANDS;
+}
+
 static int widest_lanes(const Expr *const *args, int count) {
     int lanes = 1;
     for (int at = 0; at < count; at++)
@@ -67,11 +72,11 @@ static int widest_lanes(const Expr *const *args, int count) {
 
 const Expr *expr_verbatim(Context *ctx, Op op, DType type, const Expr *const *args) {
     const OpInfo *info = op_info(op);
+    const int count = operand_count(info);
     int lanes = info->class == CLASS_ACROSS ? 1
                 : op == OP_DOT_PAIRS        ? args[2]->lanes
-                                            : widest_lanes(args, info->operands);
-    return expr_intern(ctx, &(Expr){.op = op, .type = type, .lanes = lanes, .count = info->operands}, 0,
-                       args);
+                                            : widest_lanes(args, count);
+    return expr_intern(ctx, &(Expr){.op = op, .type = type, .lanes = lanes, .count = count}, 0, args);
 }
 
 const Expr *expr_const(Context *ctx, DType type, Scalar value) {
@@ -142,22 +147,23 @@ static const char *dot_misuse(const Expr *const *args) {
 
 const char *expr_misuse(Op op, const Expr *const *args) {
     const OpInfo *info = op_info(op);
+    const int count = operand_count(info);
     if (op == OP_DOT_PAIRS) return dot_misuse(args);
-    const int lanes = widest_lanes(args, info->operands);
-    for (int at = 0; at < info->operands; at++)
+    const int lanes = widest_lanes(args, count);
+    for (int at = 0; at < count; at++)
         if (args[at]->lanes != 1 && args[at]->lanes != lanes) return "vectors of one width";
-    if (any_auto(args, info->operands)) return NULL;
+    if (any_auto(args, count)) return NULL;
     if (op == OP_SELECT) return args[0]->type == TYPE_BOOL ? NULL : "a bool condition";
-    for (int at = 0; at < info->operands; at++) {
+    for (int at = 0; at < count; at++) {
         if (info->class == CLASS_BITS && dtype_is_float(args[at]->type)) return "integers or bools";
         if (info->class == CLASS_SHIFT && !dtype_is_integer(args[at]->type)) return "integers";
     }
     return NULL;
 }
 
-static DType operand_type(Op op, const Expr *const *args, int count) {
-    DType type = args[0]->type;
-    for (int at = 1; at < count; at++) type = dtype_common(type, args[at]->type);
+static DType operand_type(Op op, const Expr *const *args, int first, int count) {
+    DType type = args[first]->type;
+    for (int at = first + 1; at < count; at++) type = dtype_common(type, args[at]->type);
     type = dtype_computed(type);
     if (op_info(op)->class == CLASS_REAL && !dtype_is_float(type)) return TYPE_F32;
     return op_info(op)->class == CLASS_ARITHMETIC && type == TYPE_BOOL ? TYPE_I32 : type;
@@ -165,15 +171,16 @@ static DType operand_type(Op op, const Expr *const *args, int count) {
 
 const Expr *expr_op(Context *ctx, Op op, const Expr *const *args) {
     const OpInfo *info = op_info(op);
+    const int count = operand_count(info);
     const char *needs = expr_misuse(op, args);
     if (needs) fail_bug(ctx, "%s needs %s", info->name, needs);
-    if (any_auto(args, info->operands)) return expr_verbatim(ctx, op, TYPE_AUTO, args);
+    if (any_auto(args, count)) return expr_verbatim(ctx, op, TYPE_AUTO, args);
     if (op == OP_DOT_PAIRS) return expr_verbatim(ctx, op, TYPE_F32, args);
 
     const int first = op == OP_SELECT; /* the condition keeps its type */
-    const DType type = operand_type(op, args + first, info->operands - first);
-    const Expr *converted[3] = {args[0], NULL, NULL};
-    for (int at = first; at < info->operands; at++) converted[at] = expr_cast(ctx, type, args[at]);
+    const DType type = operand_type(op, args, first, count);
+    const Expr *converted[MAX_OPERANDS] = {args[0], NULL, NULL};
+    for (int at = first; at < count; at++) converted[at] = expr_cast(ctx, type, args[at]);
     const Expr *folded = fold(ctx, op, type, converted);
     return folded ? folded
                   : expr_verbatim(ctx, op, info->class == CLASS_COMPARE ? TYPE_BOOL : type, converted);

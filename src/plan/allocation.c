@@ -18,21 +18,19 @@ static const Expr *bytes_in_whole_lines(Context *ctx, const Tensor *tensor) {
 }
 
 static void find_lifetimes(Context *ctx, Pool *pool, Block block) {
-    Table numbers = {0};
+    Table last_uses = {0};
     for (int at = 0; at < block.count; at++) {
         Tensors tensors = {0};
         block_tensors(ctx, block_of(ctx, block.at[at]), &tensors);
         EACH (tensor, tensors) {
             if ((*tensor)->role != ROLE_TEMPORARY || ((*tensor)->scope == SCOPE_GLOBAL) != !pool->owner)
                 continue;
-            int *number = RECORD(ctx, &numbers, *tensor, int);
-            if (!*number) {
+            if (!table_get(&last_uses, *tensor))
                 PUSH(ctx, pool->placements, (Placement){.tensor = *tensor, .first = at});
-                *number = pool->placements.count;
-            }
-            pool->placements.at[*number - 1].last = at;
+            *RECORD(ctx, &last_uses, *tensor, int) = at;
         }
     }
+    EACH (placement, pool->placements) placement->last = *RECORD(ctx, &last_uses, placement->tensor, int);
 }
 
 /* The free slot that is closest in size. Sizes that are not constant must be equal. */

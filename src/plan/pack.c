@@ -68,10 +68,13 @@ static Stmt *packing_nest(Function *fn, const Stmt *nest, const Expr *operand, c
     Axes axes = {0};
     EACH (axis, nest->map.axes)
         if (axis->var != vector_var && expr_contains(operand, axis->var)) PUSH(ctx, axes, *axis);
-    PUSH(ctx, axes, nest->map.axes.at[axes_find(nest->map.axes, vector_var)]);
     Exprs shape = {0};
     EACH (axis, axes) PUSH(ctx, shape, expr_index(ctx, extent_limit(axis->extent)));
-    LAST(shape) = padded_row(ctx, LAST(shape), operand->type);
+    EACH (axis, nest->map.axes) {
+        if (axis->var != vector_var) continue;
+        PUSH(ctx, axes, *axis);
+        PUSH(ctx, shape, padded_row(ctx, expr_index(ctx, extent_limit(axis->extent)), operand->type));
+    }
     Tensor *panel = tensor_new(fn, format(ctx, "%s_packed", operand->tensor->name), ROLE_TEMPORARY,
                                operand->type, shape.at, shape.count, nest->pos);
     panel->scope = SCOPE_LOCAL;

@@ -215,6 +215,12 @@ static void share_inside(Sharer *sharer, Region *outer, Stmt *stmt, Block *block
     share_block(sharer, inner, block);
 }
 
+/* A loop's test is evaluated anew each time, and a map's extents size its workers' memory. */
+static bool may_name_operands(const Sharer *sharer, const Stmt *stmt) {
+    if (stmt->kind == STMT_LOOP) return !stmt->loop.end->loads && !uses_mutable(sharer, stmt->loop.end);
+    return stmt->kind != STMT_WHILE && stmt->kind != STMT_MAP && stmt->kind != STMT_PREFETCH;
+}
+
 static void share_stmt(Sharer *sharer, Region *region, Stmt *stmt) {
     Context *ctx = sharer->fn->module->ctx;
     sharer->pos = stmt->pos;
@@ -223,9 +229,7 @@ static void share_stmt(Sharer *sharer, Region *region, Stmt *stmt) {
         return;
     }
     const Accesses accesses = all_accesses(ctx, stmt);
-    /* A while's condition is evaluated anew each time, and a map's extents size its workers' memory. */
-    if (stmt->kind != STMT_WHILE && stmt->kind != STMT_MAP && stmt->kind != STMT_PREFETCH)
-        stmt_visit_exprs(stmt, share_expr, &(Visit){sharer, region});
+    if (may_name_operands(sharer, stmt)) stmt_visit_exprs(stmt, share_expr, &(Visit){sharer, region});
     if (stmt->kind == STMT_LET) table_put(ctx, &sharer->homes, stmt->assign.var, region);
     record_unknown_writes(sharer, accesses);
     if (stmt->body.count) share_inside(sharer, region, stmt, &stmt->body);

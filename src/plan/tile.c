@@ -11,10 +11,10 @@
 enum {
     BASE_TILE_ROWS = 16, /* fills the widest vector, and gives contractions their reuse */
     MAX_TILE_ROWS = 4096,
-    MAX_TILE_BYTES = 16 << 20,
+    MAX_TILE_BYTES = 32 << 20,
     WORK_PER_WORKER = 200000, /* scalar instructions, below which waking a core costs more than it gains */
     TILES_PER_PARTIAL = 512,  /* a longer chain of additions would lose accuracy */
-    ROW_GRANULE = 4,          /* parts start on a multiple of this, to keep register blocks whole */
+    ROW_GRANULE = 4,          /* parts of many rows are a multiple of this, to keep register blocks whole */
 };
 
 typedef struct {
@@ -37,14 +37,17 @@ static double rows_estimate(const RowGroup *group) {
 static int64_t choose_tile_rows(Context *ctx, const RowGroup *group, const Machine *machine) {
     Tensors tensors = {0};
     block_tensors(ctx, group->stmts, &tensors);
-    double row_bytes = 1;
-    EACH (tensor, tensors)
-        if (footprint_get(&group->footprint, *tensor)->aligned)
-            row_bytes += tensor_estimate(*tensor) * dtype_bytes((*tensor)->type) / rows_estimate(group);
+    double row_bytes = 1, temporary_bytes = 0;
+    EACH (tensor, tensors) {
+        if (!footprint_get(&group->footprint, *tensor)->aligned) continue;
+        const double bytes = tensor_estimate(*tensor) * dtype_bytes((*tensor)->type) / rows_estimate(group);
+        row_bytes += bytes;
+        if ((*tensor)->role == ROLE_TEMPORARY) temporary_bytes += bytes;
+    }
     int64_t rows = BASE_TILE_ROWS;
     while (rows < MAX_TILE_ROWS && 2 * (double)rows * row_bytes <= (double)machine->near_cache_bytes)
         rows *= 2;
-    while (rows > 1 && (double)rows * row_bytes > MAX_TILE_BYTES) rows /= 2;
+    while (rows > 1 && (double)rows * temporary_bytes > MAX_TILE_BYTES) rows /= 2;
     return rows;
 }
 
@@ -109,9 +112,13 @@ static const Expr *bind(Tiling *tiling, Block *block, const char *hint, const Ex
 static Stmt *loop_over_share(Tiling *tiling, Block *part_body, const Expr *parts, const Expr *units,
                              int64_t step) {
     Context *ctx = tiling->fn->module->ctx;
-    const int64_t granule = step > 1 && extent_limit(units) > BASE_TILE_ROWS ? ROW_GRANULE : 1;
-    const Expr *share = expr_times(ctx, expr_ceil_div(ctx, units, expr_times(ctx, parts, granule)), granule);
-    share = bind(tiling, part_body, "share", share);
+    const Expr *share = bind(tiling, part_body, "share", expr_ceil_div(ctx, units, parts));
+    if (step > 1 && !expr_equals(parts, 1)) {
+        const Expr *granule = expr_index(ctx, ROW_GRANULE),
+                   *few = expr_binary(ctx, OP_LT, share, expr_times(ctx, granule, 2));
+        const Expr *whole_blocks = expr_mul(ctx, expr_ceil_div(ctx, share, granule), granule);
+        share = bind(tiling, part_body, "share", expr_select(ctx, few, share, whole_blocks));
+    }
     const Expr *begin = expr_mul(ctx, tiling->part, share);
     const Expr *end =
         bind(tiling, part_body, "last", expr_binary(ctx, OP_MIN, expr_add(ctx, begin, share), units));

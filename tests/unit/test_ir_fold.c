@@ -93,8 +93,9 @@ static Sample random_sample(Maker *maker, DType favoured, int depth) {
     }
     const Op op = choice < 4 ? (Op)(OP_NEG + ir_random(&maker->seed, OP_LE - OP_NEG + 1))
                              : IR_PICK(&maker->seed, folding);
-    Sample operands[3] = {{0}};
-    for (int at = 0; at < op_info(op)->operands; at++)
+    const Sample first = random_sample(maker, favoured, depth - 1);
+    Sample operands[3] = {first, first, first};
+    for (int at = 1; at < op_info(op)->operands; at++)
         operands[at] = random_sample(maker, favoured, depth - 1);
     return applied(maker, op, operands);
 }

@@ -108,7 +108,7 @@ const Expr *through_window(Sweep *sweep, const Expr *load, PlaceAxes split) {
     Axes ranges = {0};
     for (const Reversal *around = sweep->reversal; around; around = around->outer->reversal)
         PUSH(ctx, ranges, around->loop->repeat.counter);
-    if (!expr_uses_axes(load, ranges) || split.kept.count > MAX_USER_RANK ||
+    if (!sweep->reversal || !expr_uses_axes(load, ranges) || split.kept.count > MAX_USER_RANK ||
         reads_recomputed(sweep->reversal, load))
         return load;
     EACH (axis, split.kept) PUSH(ctx, ranges, *axis);
