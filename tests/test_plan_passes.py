@@ -273,6 +273,15 @@ def test_pack_copies_only_operands_whose_rows_clash(plait, width, packed):
     assert ("w_packed" in after(plait, lowered(plait, source), f"{UP_TO_FUSION},fuse-rows,pack")) == packed
 
 
+def test_pack_leaves_an_operand_whose_vectors_run_across_the_rows(plait):
+    source = """fn f(x: f32[24, 512], w: f32[24, 24], v: f32[256, 24]) -> (y: f32[512, 256]) {
+        h[b, m] = tanh(sum[k](x[k, b] * w[m, k]))
+        y[b, c] = sum[m](h[b, m] * v[c, m])
+    }"""
+    passes = f"{UP_TO_FUSION},fuse-rows,fuse-stages,lay-out,pack"
+    assert "x_packed" not in after(plait, lowered(plait, source), passes)
+
+
 def test_prefetch_reaches_for_the_next_tile(plait):
     result = after(plait, lowered(plait, SOFTMAX), f"{UP_TO_FUSION},fuse-rows,fuse-stages,vectorise,prefetch")
     assert re.search(r"prefetch x\[first \* 300 \+ row \* 300 .* \+ 4800\]", result)

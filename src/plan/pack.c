@@ -11,11 +11,13 @@ enum { MIN_PASSES = 12, MIN_ROWS = 8, PANEL_BYTES = 1024 };
  * passed over often enough to repay the copy. */
 static double clashing_rows(Context *ctx, const Blocking *blocking, const Expr *operand) {
     double rows = 1, passes = 1;
+    bool has_vectors = false;
     for (int at = blocking->reuse_from; at < blocking->loops.count; at++) {
         const AxisPlan *plan = blocking->loops.at[at].plan;
         const Expr *stride = index_stride(ctx, place_offset(ctx, operand), plan->axis.var);
         const int64_t length = plan->panel ? plan->panel : extent_limit(plan->axis.extent);
         if (!stride || !expr_is_const(stride) || length == UNLIMITED) return 0;
+        has_vectors |= plan == blocking->vector;
         if (expr_equals(stride, 0)) {
             passes *= plan->reduces ? 1 : (double)length;
         } else if (plan != blocking->vector) {
@@ -23,7 +25,7 @@ static double clashing_rows(Context *ctx, const Blocking *blocking, const Expr *
             rows *= (double)length;
         }
     }
-    return passes >= MIN_PASSES ? rows : 0;
+    return has_vectors && passes >= MIN_PASSES ? rows : 0;
 }
 
 static const Expr *operand_to_pack(Context *ctx, const Stmt *nest, const Blocking *blocking) {

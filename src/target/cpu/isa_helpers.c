@@ -4,6 +4,8 @@
 
 #define MM "_mm$(vector_bits)"
 #define X86_UNARY(body) "$V @@($V a) { return " body "; }"
+/* The instruction passes on a NaN in b only. For one in a, the comparison's bits make a NaN. */
+#define X86_EXTREME(name) "$V @@($V a, $V b) { return ($V)(($<int>)" MM "_" name "_$(ps)(a, b) | (a != a)); }"
 #define NEON_UNARY(name) "$V @@($V a) { return ($V)" name "q_f$(bits)(" NEON("a") "); }"
 #define NEON(value) "(float$(bits)x$N_t)" value
 
@@ -13,8 +15,8 @@ static const Helper x86[] = {
     {"sqrt", FOR_REALS, 0, X86_UNARY(MM "_sqrt_$(ps)(a)")},
     {"at_least", FOR_REALS, 0, "$V @@($V a, $T low) { return " MM "_max_$(ps)(@splat(low), a); }"},
     {"at_most", FOR_REALS, 0, "$V @@($V a, $T high) { return " MM "_min_$(ps)(@splat(high), a); }"},
-    {"max", FOR_REALS, 0, "$V @@($V a, $V b) { return @select(@ne(a, a), a, " MM "_max_$(ps)(a, b)); }"},
-    {"min", FOR_REALS, 0, "$V @@($V a, $V b) { return @select(@ne(a, a), a, " MM "_min_$(ps)(a, b)); }"},
+    {"max", FOR_REALS, 0, X86_EXTREME("max")},
+    {"min", FOR_REALS, 0, X86_EXTREME("min")},
     {0},
 };
 
