@@ -386,10 +386,9 @@ def test_explain_draws_what_graphviz_reads(plait):
 @pytest.mark.parametrize(("compiler", "language"), [("cc", "c"), ("c++", "c++")])
 def test_the_example_of_the_c_api(plait, compiler, language):
     sanitizers = re.search(r"^PLAIT_SANITIZE:\w+=(.+)", (BUILD / "CMakeCache.txt").read_text(), re.M)
-    if sanitizers:
-        pytest.skip("a sanitized library links only with the compiler and flags that built it")
     program = plait.folder / "fit_line"
     flags = ["-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'include'}", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}"]
+    flags += [f"-fsanitize={sanitizers[1]}"] if sanitizers else []
     source = ROOT / "examples" / "fit_line.c"
     subprocess.run(
         [require_tool(compiler), *flags, "-x", language, source, "-lplait", "-o", program], check=True
