@@ -30,8 +30,12 @@ if(PLAIT_SANITIZE)
 endif()
 
 find_package(ZLIB REQUIRED)
+find_package(EXPAT REQUIRED)
 find_package(Threads REQUIRED)
-set(system_libraries ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
+find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
+find_library(JANSSON_LIBRARY jansson REQUIRED)
+include_directories(SYSTEM "${JANSSON_INCLUDE_DIR}")
+set(system_libraries ZLIB::ZLIB EXPAT::EXPAT "${JANSSON_LIBRARY}" Threads::Threads ${CMAKE_DL_LIBS} m)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
@@ -72,11 +76,8 @@ target_link_libraries(plait_shared PRIVATE ${system_libraries})
 set_target_properties(plait_shared PROPERTIES OUTPUT_NAME plait EXPORT_NAME plait
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
-find_library(JANSSON_LIBRARY jansson REQUIRED)
 add_executable(plait_command ${cli_sources})
-target_include_directories(plait_command SYSTEM PRIVATE "${JANSSON_INCLUDE_DIR}")
-target_link_libraries(plait_command PRIVATE plait_core "${JANSSON_LIBRARY}")
+target_link_libraries(plait_command PRIVATE plait_core)
 set_target_properties(plait_command PROPERTIES OUTPUT_NAME plait)
 install(TARGETS plait_command)
 

@@ -52,6 +52,7 @@ survey_build() {
     fi
     links "$cc" zlib -lz || lack zlib zlib1g-dev zlib-devel zlib zlib-dev
     links "$cc" jansson -ljansson || lack Jansson libjansson-dev jansson-devel jansson jansson-dev
+    links "$cc" expat -lexpat || lack Expat libexpat1-dev expat-devel expat expat-dev
     has cmake || lack CMake cmake cmake cmake cmake
     has make || lack make make make make make
 }

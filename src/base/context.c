@@ -30,6 +30,9 @@ typedef struct {
 } Interned;
 
 struct Context {
+    Context *parent;
+    ProgressWatcher *watcher;
+    void *watcher_data;
     ArenaBlock *blocks;
     char *free_at;
     size_t free_bytes;
@@ -57,6 +60,7 @@ static void release_since(Context *ctx, size_t serial) {
 
 void context_free(Context *ctx) {
     if (!ctx) return;
+    if (ctx->parent) undefer(ctx->parent, ctx);
     release_since(ctx, 0);
     while (ctx->blocks) {
         ArenaBlock *block = ctx->blocks;
@@ -64,6 +68,27 @@ void context_free(Context *ctx) {
         free(block);
     }
     free(ctx);
+}
+
+static _Noreturn void fail_without_memory(Context *ctx) {
+    fail(ctx, STATUS_MACHINE, NOWHERE, "out of memory");
+}
+
+static void release_child(void *child) {
+    context_free(child);
+}
+
+Context *context_child(Context *parent) {
+    Context *child = context_new();
+    if (!child) fail_without_memory(parent);
+    child->parent = parent;
+    defer(parent, release_child, child);
+    return child;
+}
+
+static Context *root_of(Context *ctx) {
+    while (ctx->parent) ctx = ctx->parent;
+    return ctx;
 }
 
 bool context_try(Context *ctx, void (*body)(Context *, void *), void *argument) {
@@ -86,6 +111,7 @@ const Diagnostic *context_error(const Context *ctx) {
 }
 
 void fail_with(Context *ctx, const Diagnostic *diagnostic) {
+    while (!ctx->trap) ctx = ctx->parent;
     if (diagnostic != &ctx->error) ctx->error = *diagnostic;
     longjmp(*ctx->trap, 1);
 }
@@ -99,13 +125,25 @@ void fail(Context *ctx, Status status, Pos pos, const char *format, ...) {
     fail_with(ctx, &diagnostic);
 }
 
+PRINTF_LIKE(3, 0)
+static void add_note(Context *ctx, Diagnostic diagnostic, const char *format, va_list arguments) {
+    Context *root = root_of(ctx);
+    vsnprintf(diagnostic.message, sizeof diagnostic.message, format, arguments);
+    PUSH(root, root->notes, diagnostic);
+}
+
 void note(Context *ctx, Pos pos, const char *format, ...) {
-    Diagnostic diagnostic = {.pos = pos};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(diagnostic.message, sizeof diagnostic.message, format, arguments);
+    add_note(ctx, (Diagnostic){.pos = pos}, format, arguments);
     va_end(arguments);
-    PUSH(ctx, ctx->notes, diagnostic);
+}
+
+void warn(Context *ctx, Pos pos, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    add_note(ctx, (Diagnostic){.pos = pos, .is_warning = true}, format, arguments);
+    va_end(arguments);
 }
 
 int context_note_count(const Context *ctx) {
@@ -116,8 +154,14 @@ const Diagnostic *context_note(const Context *ctx, int number) {
     return &ctx->notes.at[number];
 }
 
-static _Noreturn void fail_without_memory(Context *ctx) {
-    fail(ctx, STATUS_MACHINE, NOWHERE, "out of memory");
+void context_watch(Context *ctx, ProgressWatcher *watcher, void *data) {
+    ctx->watcher = watcher;
+    ctx->watcher_data = data;
+}
+
+void report_progress(Context *ctx, const char *stage, int64_t done, int64_t total) {
+    const Context *root = root_of(ctx);
+    if (root->watcher) root->watcher(root->watcher_data, stage, done, total);
 }
 
 void defer(Context *ctx, void (*release)(void *), void *resource) {

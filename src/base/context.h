@@ -34,7 +34,8 @@ typedef struct {
 enum { MAX_MESSAGE = 1024 };
 
 typedef struct {
-    Status status; /* STATUS_OK in a note */
+    Status status; /* STATUS_OK in a note or a warning */
+    bool is_warning;
     Pos pos;
     char message[MAX_MESSAGE];
 } Diagnostic;
@@ -43,6 +44,10 @@ typedef struct Context Context;
 
 Context *context_new(void); /* NULL without memory */
 void context_free(Context *ctx);
+
+/* A context for the temporary arrays of a large job. Its failures, notes and progress go to the parent, and
+ * a failure frees it. context_free() ends it early. */
+Context *context_child(Context *parent);
 
 /* Runs body. False if it failed; context_error() then says why. Calls may nest. */
 bool context_try(Context *ctx, void (*body)(Context *, void *), void *argument);
@@ -54,8 +59,17 @@ _Noreturn void fail_with(Context *ctx, const Diagnostic *diagnostic);
 
 /* Notes tell the user of something that was done for them, such as a conversion. */
 void note(Context *ctx, Pos pos, const char *format, ...) PRINTF_LIKE(3, 4);
+/* A warning is a note of something that may be a mistake. */
+void warn(Context *ctx, Pos pos, const char *format, ...) PRINTF_LIKE(3, 4);
 int context_note_count(const Context *ctx);
 const Diagnostic *context_note(const Context *ctx, int number);
+
+/* Long loops call PROGRESS() on every turn; now and then it tells the watcher, if there is one. A total
+ * of 0 is unknown. */
+typedef void ProgressWatcher(void *data, const char *stage, int64_t done, int64_t total);
+void context_watch(Context *ctx, ProgressWatcher *watcher, void *data);
+void report_progress(Context *ctx, const char *stage, int64_t done, int64_t total);
+#define PROGRESS(ctx, stage, done, total) ((done)&0xFFFF ? (void)0 : report_progress(ctx, stage, done, total))
 
 /* Calls release(resource) when the enclosing context_try() fails, or else when the context is freed,
  * unless undefer() comes first. If the record cannot be allocated, releases at once and fails. */

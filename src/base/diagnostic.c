@@ -77,7 +77,9 @@ void diagnostic_render(const Diagnostic *diagnostic, char *out, size_t capacity)
     Output output = {.bytes = out, .limit = capacity - 2};
     const Pos pos = diagnostic->pos;
     if (pos.source && pos.source->path) put_place(&output, pos);
-    put(&output, diagnostic->status == STATUS_OK ? "note: " : "error: ");
+    put(&output, diagnostic->status != STATUS_OK ? "error: "
+                 : diagnostic->is_warning        ? "warning: "
+                                                 : "note: ");
     put(&output, diagnostic->message);
     const char *line = pos.source && pos.line > 0 ? find_line(pos.source->text, pos.line) : NULL;
     if (line) put_excerpt(&output, line, pos.column);

@@ -11,8 +11,8 @@ enum { MAX_SOURCE_BYTES = 64 << 20 };
 const Source *source_read(Context *ctx, const char *path);
 const Source *source_from_text(Context *ctx, const char *path, const char *bytes, size_t length);
 
-/* "file:line:column: error: message", then the source line and a caret; or "note:". Ends in a newline.
- * It allocates nothing, so that it can report a lack of memory, and truncates to fit. */
+/* "file:line:column: error: message", then the source line and a caret; or "note:" or "warning:". Ends in a
+ * newline. It allocates nothing, so that it can report a lack of memory, and truncates to fit. */
 void diagnostic_render(const Diagnostic *diagnostic, char *out, size_t capacity);
 
 /* Bytes go to a temporary file beside the path, which a failure removes and commit renames. */
