@@ -48,6 +48,27 @@ static inline Content content_add(Contents *contents, Content left, Content righ
     return contents_first_sum(contents) + contents->sums.count - 1;
 }
 
+static inline ContentSum content_operands(const Contents *contents, Content sum) {
+    return contents->sums.at[sum - contents_first_sum(contents)];
+}
+
+/* Visits each sum and input chunk that a content reaches once, from the youngest down, with how often it is
+ * reached. A zeroed walk can be started, and started again without new memory. */
+typedef struct {
+    Content content;
+    int64_t times;
+} ContentTerm;
+typedef VEC(ContentTerm) ContentTerms;
+
+typedef struct {
+    Context *ctx;
+    const Contents *contents;
+    ContentTerms heap;
+} ContentWalk;
+
+void content_walk_start(Context *ctx, ContentWalk *walk, const Contents *contents, Content content);
+bool content_walk_next(ContentWalk *walk, ContentTerm *term);
+
 /* `times` stops at INT64_MAX. */
 typedef struct {
     Origin origin;
@@ -61,5 +82,6 @@ void content_expand(Context *ctx, const Contents *contents, Content content, Con
 
 /* For people: "nothing", "input 3 of rank 1", "the sum of input 3 of ranks 0 to 7". */
 const char *contributions_describe(Context *ctx, const Contributions *contributions);
+const char *contributions_list(Context *ctx, const Contributions *contributions); /* without "the sum of" */
 
 #endif
