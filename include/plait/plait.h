@@ -139,9 +139,11 @@ PLAIT_API void plait_set_time_passes(PlaitOptions *options, bool on);   /* sends
 PLAIT_API void plait_add_dump(PlaitOptions *options, const char *pass); /* a pass's name, or "all" */
 
 typedef enum {
-    PLAIT_NOTE, /* something was done for you, such as a conversion: "file: note: ..." */
-    PLAIT_DUMP, /* the IR text after a pass */
-    PLAIT_TIMES /* a table of the steps of a compile */
+    PLAIT_NOTE,    /* something was done for you, such as a conversion: "file: note: ..." */
+    PLAIT_DUMP,    /* the IR text after a pass */
+    PLAIT_TIMES,   /* a table of the steps of a compile */
+    PLAIT_WARNING, /* something may be a mistake: "file:line:column: warning: ...", with the source line */
+    PLAIT_PROGRESS /* one line that replaces the last, a few times a second in a long job; empty at its end */
 } PlaitMessageKind;
 
 /* The library prints nothing: it calls the listener, in the caller's thread, with text that ends in a

@@ -245,8 +245,7 @@ static void compile_source(Context *ctx, void *data) {
 }
 
 static const PlaitError *compile_for(Compile compile, PlaitModule **made) {
-    static const PlaitOptions defaults = {0};
-    if (!compile.options) compile.options = &defaults;
+    compile.options = options_or_defaults(compile.options);
     PlaitModule *module = compile.module = module_handle_new();
     if (!module) return error_without_memory();
     module->listener = compile.options->listener;

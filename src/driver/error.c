@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum { MAX_RENDERED = 8 * MAX_MESSAGE, MAX_LISTED_NAMES = 24 };
+enum { MAX_LISTED_NAMES = 24 };
 
 static const PlaitError no_memory = {
     PLAIT_UNAVAILABLE, "out of memory", "error: out of memory\n", NULL, 0, 0};
@@ -82,7 +82,7 @@ void listener_send_notes(Listener listener, const Context *ctx) {
     for (int number = 0; number < context_note_count(ctx); number++) {
         char text[MAX_RENDERED];
         diagnostic_render(context_note(ctx, number), text, sizeof text);
-        listener_send(listener, PLAIT_NOTE, text);
+        listener_send(listener, context_note(ctx, number)->is_warning ? PLAIT_WARNING : PLAIT_NOTE, text);
     }
 }
 

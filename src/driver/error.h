@@ -6,6 +6,8 @@
 
 #include "base/context.h"
 
+enum { MAX_RENDERED = 8 * MAX_MESSAGE }; /* a diagnostic with its place and its source line */
+
 typedef struct {
     PlaitListener *function; /* NULL if nobody listens */
     void *data;

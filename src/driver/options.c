@@ -115,16 +115,25 @@ static void add_dump(Context *ctx, void *data) {
     PUSH(ctx, change->options->dumps, intern(ctx, change->name));
 }
 
+const PlaitOptions *options_or_defaults(const PlaitOptions *options) {
+    static const PlaitOptions defaults = {0};
+    return options ? options : &defaults;
+}
+
+void options_set_name(PlaitOptions *options, const char **field, const char *name) {
+    apply(set_field, (Change){options, .field = field, .name = name});
+}
+
 void plait_set_entry(PlaitOptions *options, const char *name) {
-    if (options) apply(set_field, (Change){options, .field = &options->entry, .name = name});
+    if (options) options_set_name(options, &options->entry, name);
 }
 
 void plait_set_target(PlaitOptions *options, const char *name) {
-    if (options) apply(set_field, (Change){options, .field = &options->target, .name = name});
+    if (options) options_set_name(options, &options->target, name);
 }
 
 void plait_set_machine(PlaitOptions *options, const char *name) {
-    if (options) apply(set_field, (Change){options, .field = &options->machine, .name = name});
+    if (options) options_set_name(options, &options->machine, name);
 }
 
 void plait_define(PlaitOptions *options, const char *name, const char *value) {

@@ -2,6 +2,8 @@
 #ifndef PLAIT_DRIVER_OPTIONS_H
 #define PLAIT_DRIVER_OPTIONS_H
 
+#include <plait/collective.h>
+
 #include "driver/error.h"
 #include "front/language/language.h"
 
@@ -10,6 +12,22 @@ struct PlaitSource {
     const Source *source;
 };
 
+/* A number or a switch that overrides the source only if it was given. */
+typedef struct {
+    bool given;
+    int64_t value;
+} Setting;
+
+static inline int64_t setting_or(Setting setting, int64_t otherwise) {
+    return setting.given ? setting.value : otherwise;
+}
+
+typedef struct {
+    Setting ranks, root, instances, manual, interleaved, fuse, hoist_waits, min_bytes, max_bytes, proof_bytes;
+    const char *protocol, *runtime; /* NULL unless given */
+    const PlaitTopology *topology;
+} CollectiveOptions;
+
 struct PlaitOptions {
     Context *ctx;
     const char *entry, *target, *machine; /* NULL for the default */
@@ -17,8 +35,14 @@ struct PlaitOptions {
     VEC(const char *) dumps;
     const PlaitArrays *inputs;
     bool gradients, default_sizes, verify, instrument, time_passes;
+    CollectiveOptions collective;
     Listener listener;
     bool spoiled; /* a setter failed, as context_error() tells; the compile reports it */
 };
+
+const PlaitOptions *options_or_defaults(const PlaitOptions *options);
+
+/* Sets a field of the options to a copy of the name, which may be NULL. */
+void options_set_name(PlaitOptions *options, const char **field, const char *name);
 
 #endif
