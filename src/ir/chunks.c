@@ -2,6 +2,7 @@
 #include "ir/chunks.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/table.h"
@@ -84,14 +85,22 @@ int chunks_buffer_length(const ChunkProgram *program, int rank, int buffer) {
     return part ? part->cells.count : 0;
 }
 
-static const char *describe(const ChunkProgram *program, int rank, int buffer, int64_t index, int64_t count) {
+/* By value, so that a refused call allocates nothing. */
+typedef struct {
+    char text[256];
+} Description;
+
+static Description describe(const ChunkProgram *program, int rank, int buffer, int64_t index, int64_t count) {
     const char *quote = buffer > AREA_SCRATCH ? "'" : "";
-    const char *end = count == 1 ? "" : format(program->ctx, "..%" PRId64, index + count);
-    return format(program->ctx, "%s%s%s[%" PRId64 "%s] of rank %d", quote,
-                  chunks_buffer_name(program, buffer), quote, index, end, rank);
+    char end[32] = "";
+    if (count > 1) snprintf(end, sizeof end, "..%" PRId64, index + count);
+    Description description;
+    snprintf(description.text, sizeof description.text, "%s%.160s%s[%" PRId64 "%s] of rank %d", quote,
+             chunks_buffer_name(program, buffer), quote, index, end, rank);
+    return description;
 }
 
-static const char *describe_ref(const ChunkProgram *program, ChunkRef ref) {
+static Description describe_ref(const ChunkProgram *program, ChunkRef ref) {
     return describe(program, ref.at.rank, ref.at.buffer, ref.at.index, ref.count);
 }
 
@@ -113,7 +122,7 @@ static void require_chunks(ChunkProgram *program, int rank, int buffer, int64_t 
         REFUSE(program, "rank %d has no %s: in a %s that is not in place, only the root has one", rank,
                chunks_buffer_name(program, buffer), collective_kind_name(collective->kind));
     REFUSE(program, "%s is out of range: %s %d chunk%s",
-           describe(program, rank, buffer, index, index > MAX_CELLS ? 1 : count),
+           describe(program, rank, buffer, index, index > MAX_CELLS ? 1 : count).text,
            buffer < AREA_SCRATCH ? "the buffer has" : "scratch has at most", length, length == 1 ? "" : "s");
 }
 
@@ -189,7 +198,7 @@ static void require_written(ChunkProgram *program, ChunkRef ref) {
     for (int offset = 0; offset < ref.count; offset++)
         if (offset >= cells.length || cells.contents[offset] == UNWRITTEN)
             REFUSE(program, "%s is read, but nothing has written it",
-                   describe(program, ref.at.rank, ref.at.buffer, ref.at.index + offset, 1));
+                   describe(program, ref.at.rank, ref.at.buffer, ref.at.index + offset, 1).text);
 }
 
 static bool same_buffer(ChunkPlace one, ChunkPlace other) {
@@ -199,16 +208,16 @@ static bool same_buffer(ChunkPlace one, ChunkPlace other) {
 static void require_possible(ChunkProgram *program, ChunkRef from, ChunkRef to) {
     const int distance = to.at.index - from.at.index;
     if (same_buffer(from.at, to.at) && distance && distance < from.count && -distance < from.count)
-        REFUSE(program, "%s and %s overlap in part; go through scratch", describe_ref(program, from),
-               describe_ref(program, to));
+        REFUSE(program, "%s and %s overlap in part; go through scratch", describe_ref(program, from).text,
+               describe_ref(program, to).text);
     if (program->topology && from.at.rank != to.at.rank &&
         !topology_connects(program->topology, from.at.rank, to.at.rank))
         REFUSE(program, "no link from rank %d to rank %d in the topology '%s'", from.at.rank, to.at.rank,
                topology_name(program->topology));
     if (program->transfers.count == MAX_TRANSFERS)
         REFUSE(program, "the program passes the limit of %d copies and reduces", MAX_TRANSFERS);
-    if (program->moved + from.count > MAX_MOVED)
-        REFUSE(program, "the program passes the limit of %d chunks moved", MAX_MOVED);
+    if (program->moved + from.count > MAX_MOVED / 2)
+        REFUSE(program, "the program passes the limit of %d chunks moved", MAX_MOVED / 2);
 }
 
 static void transfer(ChunkProgram *program, ChunkRef from, ChunkRef to, bool reduces, Hints hints) {
@@ -246,8 +255,8 @@ void chunks_reduce(ChunkProgram *program, ChunkRef into, ChunkRef other, Hints h
     into = checked(program, into);
     other = checked(program, other);
     if (into.count != other.count)
-        REFUSE(program, "cannot reduce %s into %s: the sizes are %d and %d", describe_ref(program, other),
-               describe_ref(program, into), other.count, into.count);
+        REFUSE(program, "cannot reduce %s into %s: the sizes are %d and %d",
+               describe_ref(program, other).text, describe_ref(program, into).text, other.count, into.count);
     require_written(program, into);
     require_written(program, other);
     transfer(program, other, into, true, hints);
@@ -258,7 +267,8 @@ void chunks_reduce(ChunkProgram *program, ChunkRef into, ChunkRef other, Hints h
 ChunkRef chunks_split(ChunkProgram *program, ChunkRef whole, int64_t parts, int64_t part) {
     whole = checked(program, whole);
     if (parts < 1 || whole.count % parts)
-        REFUSE(program, "cannot split %s into %" PRId64 " equal parts", describe_ref(program, whole), parts);
+        REFUSE(program, "cannot split %s into %" PRId64 " equal parts", describe_ref(program, whole).text,
+               parts);
     if (part < 0 || part >= parts)
         REFUSE(program, "there is no part %" PRId64 ": the parts are 0 to %" PRId64, part, parts - 1);
     whole.count /= (int)parts;
@@ -273,16 +283,17 @@ ChunkRef chunks_group(ChunkProgram *program, ChunkRef one, ChunkRef other) {
     const ChunkRef second = one.at.index < other.at.index ? other : one;
     const int first_end = first.at.index + first.count, second_end = second.at.index + second.count;
     if (!same_buffer(one.at, other.at) || second.at.index > first_end)
-        REFUSE(
-            program, "cannot group %s with %s: %s", describe_ref(program, one), describe_ref(program, other),
-            same_buffer(one.at, other.at) ? "there is a gap between them" : "they are in different buffers");
+        REFUSE(program, "cannot group %s with %s: %s", describe_ref(program, one).text,
+               describe_ref(program, other).text,
+               same_buffer(one.at, other.at) ? "there is a gap between them"
+                                             : "they are in different buffers");
     return (ChunkRef){first.at, (first_end > second_end ? first_end : second_end) - first.at.index};
 }
 
 Content chunks_content(ChunkProgram *program, ChunkRef ref, int64_t offset) {
     ref = checked(program, ref);
     if (offset < 0 || offset >= ref.count)
-        REFUSE(program, "%s has no chunk at offset %" PRId64, describe_ref(program, ref), offset);
+        REFUSE(program, "%s has no chunk at offset %" PRId64, describe_ref(program, ref).text, offset);
     const Cells cells = cells_at(program, ref);
     return offset < cells.length ? cells.contents[offset] : UNWRITTEN;
 }
@@ -291,7 +302,7 @@ Origin chunks_origin(ChunkProgram *program, ChunkRef ref, int64_t offset) {
     const Content content = chunks_content(program, ref, offset);
     if (content == UNWRITTEN || content_is_sum(&program->contents, content))
         REFUSE(program, "%s holds %s, so it has no origin or destination",
-               describe(program, ref.at.rank, ref.at.buffer, ref.at.index + offset, 1),
+               describe(program, ref.at.rank, ref.at.buffer, ref.at.index + offset, 1).text,
                content == UNWRITTEN ? "nothing" : "a sum");
     return content_origin(&program->contents, content);
 }
@@ -313,7 +324,7 @@ static Content given_content(ChunkProgram *program, Origin origin) {
     chunks_refer(program, origin.rank, AREA_INPUT, origin.index, 1);
     if (!collective_gives(&program->collective, origin))
         REFUSE(program, "%s holds nothing at the start",
-               describe(program, origin.rank, AREA_INPUT, origin.index, 1));
+               describe(program, origin.rank, AREA_INPUT, origin.index, 1).text);
     return content_of_origin(&program->contents, origin);
 }
 
@@ -321,13 +332,14 @@ void chunks_expect(ChunkProgram *program, ChunkRef chunk, const Origin *terms, i
     chunk = checked(program, chunk);
     if (chunk.count != 1 || chunk.at.buffer >= AREA_SCRATCH)
         REFUSE(program, "a postcondition is about one chunk of an input or output, not %s",
-               describe_ref(program, chunk));
+               describe_ref(program, chunk).text);
     if (term_count < 1) REFUSE(program, "a postcondition needs at least one input chunk");
-    Content sum = given_content(program, terms[0]);
+    for (int term = 0; term < term_count; term++) given_content(program, terms[term]);
+    Content *wanted = wanted_cells(program), sum = given_content(program, terms[0]);
     for (int term = 1; term < term_count; term++)
         sum = content_add(&program->contents, sum, given_content(program, terms[term]));
     const Address address = {(Area)chunk.at.buffer, chunk.at.index};
-    wanted_cells(program)[collective_cell(&program->collective, chunk.at.rank, address)] = sum;
+    wanted[collective_cell(&program->collective, chunk.at.rank, address)] = sum;
 }
 
 void chunks_expect_traced(ChunkProgram *program) {

@@ -8,7 +8,8 @@ enum {
     MAX_RANKS = 1 << 14,
     MAX_CELLS = 1 << 26, /* chunks of all ranks together, in inputs and outputs; as many again in scratch */
     MAX_TRANSFERS = 1 << 24, /* copies and reduces of a program, instances included */
-    MAX_MOVED = 1 << 28      /* the chunks that all of them, or all steps of a schedule, move */
+    MAX_MOVED =
+        1 << 28 /* chunks, by all steps of a schedule; a program, whose transfers have two ends, half */
 };
 
 typedef enum { AREA_INPUT, AREA_OUTPUT, AREA_SCRATCH } Area;
