@@ -15,10 +15,18 @@ static Source *source_new(Context *ctx, const char *path) {
     return source;
 }
 
-static void check_length(Context *ctx, const Source *source, size_t length) {
-    if (length > MAX_SOURCE_BYTES)
+/* Of a file that is longer than READ_BYTES. Blanks and a byte-order mark may come before the first tag. */
+static bool starts_with_tag(const char *bytes) {
+    for (int at = 0; at < READ_BYTES; at++)
+        if (!strchr(" \t\r\n\xEF\xBB\xBF", bytes[at])) return bytes[at] == '<';
+    return false;
+}
+
+static void check_length(Context *ctx, const Source *source, const char *bytes, size_t length) {
+    const int limit = length > MAX_SOURCE_BYTES && starts_with_tag(bytes) ? MAX_XML_BYTES : MAX_SOURCE_BYTES;
+    if (length > (size_t)limit)
         fail(ctx, STATUS_INPUT, (Pos){.source = source}, "the file is larger than the limit of %d MiB",
-             MAX_SOURCE_BYTES >> 20);
+             limit >> 20);
 }
 
 static void append_utf8(Text *text, uint32_t code) {
@@ -73,7 +81,7 @@ static void set_text(Context *ctx, Source *source, const char *bytes, size_t len
 
 const Source *source_from_text(Context *ctx, const char *path, const char *bytes, size_t length) {
     Source *source = source_new(ctx, path);
-    check_length(ctx, source, length);
+    check_length(ctx, source, bytes, length);
     if (starts_with(bytes, length, "\xFF\xFE") || starts_with(bytes, length, "\xFE\xFF")) {
         const Text text = utf16_to_utf8(ctx, source, (const unsigned char *)bytes, length);
         set_text(ctx, source, text_string(&text), text.length);
@@ -95,16 +103,18 @@ const Source *source_read(Context *ctx, const char *path) {
     FILE *stream = fopen(path, "rbe");
     if (!stream) fail(ctx, STATUS_INPUT, whole, "cannot open the file: %s", strerror(errno));
     defer(ctx, close_stream, stream);
-    Text text = {.ctx = ctx};
+    Text text = {.ctx = context_child(ctx)};
     while (!feof(stream)) {
         char piece[READ_BYTES];
         const size_t length = fread(piece, 1, sizeof piece, stream);
         if (ferror(stream) && errno == EISDIR) fail(ctx, STATUS_INPUT, whole, "this is a folder, not a file");
         if (ferror(stream)) fail(ctx, STATUS_INPUT, whole, "cannot read the file: %s", strerror(errno));
-        check_length(ctx, whole.source, text.length + length);
+        check_length(ctx, whole.source, text.bytes, text.length + length);
         text_append(&text, piece, length);
     }
     undefer(ctx, stream);
     fclose(stream);
-    return source_from_text(ctx, path, text_string(&text), text.length);
+    const Source *source = source_from_text(ctx, path, text_string(&text), text.length);
+    context_free(text.ctx);
+    return source;
 }
