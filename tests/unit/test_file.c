@@ -42,7 +42,7 @@ static void what_is_not_text_is_refused(Sandbox *box) {
 static const char *rendered(Sandbox *box, const char *text, int line, int column, size_t capacity) {
     const Source source = {"a.plait", text, text ? strlen(text) : 0};
     char *out = allocate(box->ctx, capacity, 1);
-    diagnostic_render(&(Diagnostic){STATUS_INPUT, {&source, line, column}, "no"}, out, capacity);
+    diagnostic_render(&(Diagnostic){STATUS_INPUT, false, {&source, line, column}, "no"}, out, capacity);
     return out;
 }
 
