@@ -32,23 +32,10 @@ static int64_t read_count(const Element *algo, const char *name, int most) {
     return count;
 }
 
-static Collective read_collective(const Element *algo, int64_t root) {
-    const CollectiveKind kind = read_kind(algo);
-    const int64_t ranks = read_count(algo, "ngpus", MAX_RANKS);
-    const int64_t chunks = read_count(algo, "nchunksperloop", MAX_CELLS);
-    const bool in_place = attribute_number(algo, "inplace") != 0;
-    if (kind == COLLECTIVE_CUSTOM)
-        return collective_custom(algo->ctx, algo->pos, ranks, chunks, chunks, in_place);
-    if (!collective_is_rooted(kind))
-        root = 0;
-    else if (root < 0)
-        root = attribute_or_null(algo, "root") ? attribute_number(algo, "root") : 0;
-    const Collective unit = collective_standard(algo->ctx, algo->pos, kind, 2, 1, in_place, 0);
-    const int64_t shares = collective_loop_chunks(&unit) > 1 ? ranks : 1;
-    if (chunks % shares)
-        REFUSE(algo, "%s needs ngpus (%" PRId64 ") to divide nchunksperloop (%" PRId64 ")",
-               collective_kind_name(kind), ranks, chunks);
-    return collective_standard(algo->ctx, algo->pos, kind, ranks, chunks / shares, in_place, root);
+static int64_t read_root(const Element *algo, CollectiveKind kind, int root) {
+    if (!collective_is_rooted(kind)) return 0;
+    if (root >= 0) return root;
+    return attribute_or_null(algo, "root") ? attribute_number(algo, "root") : 0;
 }
 
 /* The range has no bearing on the verdict, so a bad one is only a warning. */
@@ -73,23 +60,64 @@ static ByteRange read_range(const Element *algo) {
     return (ByteRange){0};
 }
 
-Schedule read_algo(const Element *algo, int root) {
-    if (strcmp(algo->name, "algo") != 0)
-        REFUSE(algo, "this is not MSCCL XML: the root element is <%.40s>, not <algo>", algo->name);
-    const char *name = attribute_or_null(algo, "name"), *out_of_place = attribute_or_null(algo, "outofplace");
-    Schedule schedule = {
-        .name = intern(algo->ctx, name ? name : "unnamed"),
-        .pos = algo->pos,
-        .collective = read_collective(algo, root),
-    };
-    schedule.channels = attribute_int(algo, "nchannels");
-    if (!protocol_named(attribute_text(algo, "proto"), &schedule.protocol))
-        REFUSE(algo, "unknown protocol '%.40s'; the protocols are Simple, LL and LL128",
-               attribute_text(algo, "proto"));
-    schedule.bytes = read_range(algo);
-    schedule.also_out_of_place = schedule.collective.in_place && out_of_place && !strcmp(out_of_place, "1");
-    if (!schedule.collective.in_place && out_of_place && !strcmp(out_of_place, "0"))
-        warn(algo->ctx, algo->pos,
+Algo read_algo(const Element *element, int root) {
+    if (strcmp(element->name, "algo") != 0)
+        REFUSE(element, "this is not MSCCL XML: the root element is <%.40s>, not <algo>", element->name);
+    Algo algo = {.kind = read_kind(element)};
+    algo.ranks = read_count(element, "ngpus", MAX_RANKS);
+    algo.loop_chunks = read_count(element, "nchunksperloop", MAX_CELLS);
+    algo.root = read_root(element, algo.kind, root);
+    algo.in_place = attribute_number(element, "inplace") != 0;
+
+    Schedule *schedule = &algo.schedule;
+    const char *name = attribute_or_null(element, "name"), *protocol = attribute_text(element, "proto");
+    const char *out_of_place = attribute_or_null(element, "outofplace");
+    schedule->name = intern(element->ctx, name ? name : "unnamed");
+    schedule->pos = element->pos;
+    schedule->channels = attribute_int(element, "nchannels");
+    if (!protocol_named(protocol, &schedule->protocol))
+        REFUSE(element, "unknown protocol '%.40s'; the protocols are Simple, LL and LL128", protocol);
+    schedule->bytes = read_range(element);
+    schedule->also_out_of_place = algo.in_place && out_of_place && !strcmp(out_of_place, "1");
+    if (!algo.in_place && out_of_place && !strcmp(out_of_place, "0"))
+        warn(element->ctx, element->pos,
              "inplace and outofplace are both 0, so Azure's executor and RCCL would never use this file");
+    return algo;
+}
+
+static int64_t times_ranks(int64_t bytes, int64_t ranks) {
+    return bytes > INT64_MAX / ranks ? INT64_MAX : bytes * ranks;
+}
+
+/* A file counts the chunks and bytes of the larger buffer. But the runtimes that have gather and scatter
+ * count one rank's share of those, and so does a file that declares a buffer longer than its loop. */
+Schedule algo_schedule(Context *ctx, const Algo *algo, int64_t longest) {
+    Schedule schedule = algo->schedule;
+    const CollectiveKind kind = algo->kind;
+    const int64_t ranks = algo->ranks, chunks = algo->loop_chunks;
+    if (kind == COLLECTIVE_CUSTOM) {
+        schedule.collective = collective_custom(ctx, schedule.pos, ranks, chunks, chunks, algo->in_place);
+        return schedule;
+    }
+    const bool may_count_share = (kind == COLLECTIVE_GATHER || kind == COLLECTIVE_SCATTER) && ranks > 1;
+    const bool counts_share = may_count_share && longest > chunks;
+    const bool has_shares =
+        kind != COLLECTIVE_ALLREDUCE && kind != COLLECTIVE_BROADCAST && kind != COLLECTIVE_REDUCE;
+    const int64_t shares = has_shares && !counts_share ? ranks : 1;
+    if (chunks % shares)
+        fail(ctx, STATUS_INPUT, schedule.pos,
+             "%s needs ngpus (%" PRId64 ") to divide nchunksperloop (%" PRId64 ")",
+             collective_kind_name(kind), ranks, chunks);
+    schedule.collective =
+        collective_standard(ctx, schedule.pos, kind, ranks, chunks / shares, algo->in_place, algo->root);
+    if (counts_share)
+        schedule.bytes =
+            (ByteRange){times_ranks(schedule.bytes.least, ranks), times_ranks(schedule.bytes.most, ranks)};
+    else if (may_count_share)
+        warn(ctx, schedule.pos,
+             "nchunksperloop is taken to count the chunks of the whole buffer; but in a %s, Azure's executor "
+             "and RCCL "
+             "take it to count one rank's share, and would misread this file",
+             collective_kind_name(kind));
     return schedule;
 }

@@ -14,6 +14,7 @@ typedef struct {
     int id;
     Site site;
     RankSchedule rank;
+    int64_t declared[2]; /* i_chunks and o_chunks, by Area; -1 if it has none that is a size */
 } ReadRank;
 
 typedef struct {
@@ -24,12 +25,13 @@ typedef struct {
 typedef struct {
     Context *ctx, *work;
     Schedule *schedule;
+    Algo algo;
     int root;
     int depth; /* of the innermost element that is open and known */
     VEC(ReadRank) ranks;
     VEC(ReadBlock) blocks;
     VEC(Step) steps;
-    int64_t scratch;
+    int64_t scratch, longest_declared;
     bool warned_of_octal, warned_of_hasdep, warned_of_sizes;
 } Reader;
 
@@ -54,21 +56,15 @@ static void check_octal(Reader *reader, const Element *element) {
     }
 }
 
-/* Sizes come from nchunksperloop. */
-static void check_declared_size(Reader *reader, const Element *gpu, const char *name, int chunks) {
+static int64_t read_declared_size(Reader *reader, const Element *gpu, const char *name) {
     const char *text = attribute_or_null(gpu, name);
-    int64_t declared = 0;
-    if (!text)
-        WARN_ONCE(reader, warned_of_sizes, gpu->pos, "<gpu> lacks '%s', which the runtimes require", name);
-    else if (!read_decimal(text, &declared) || (declared && declared != chunks))
-        WARN_ONCE(reader, warned_of_sizes, gpu->pos,
-                  "%s is '%.40s', but nchunksperloop makes it %d, which is the size that is used here; "
-                  "Microsoft's MSCCL would reject the file",
-                  name, text, chunks);
+    int64_t chunks = 0;
+    if (!text || !read_decimal(text, &chunks) || chunks < 0) return -1;
+    if (chunks > reader->longest_declared) reader->longest_declared = chunks;
+    return chunks;
 }
 
 static void read_gpu(Reader *reader, const Element *gpu) {
-    const Collective *collective = &reader->schedule->collective;
     const int id = attribute_int(gpu, "id"), declared = attribute_int(gpu, "s_chunks");
     const int scratch = declared > 0 ? declared : 0;
     if (declared < 0)
@@ -77,10 +73,10 @@ static void read_gpu(Reader *reader, const Element *gpu) {
     if (reader->scratch > MAX_CELLS)
         REFUSE(reader, gpu->pos, "with this s_chunks, the scratch of all ranks passes the limit of %d chunks",
                MAX_CELLS);
-    check_declared_size(reader, gpu, "i_chunks", collective->input_chunks);
-    check_declared_size(reader, gpu, "o_chunks", collective->output_chunks);
-    PUSH(reader->work, reader->ranks,
-         (ReadRank){id, add_site(reader, gpu), {reader->blocks.count, 0, scratch}});
+    ReadRank read = {.id = id, .site = add_site(reader, gpu), .rank = {reader->blocks.count, 0, scratch}};
+    read.declared[AREA_INPUT] = read_declared_size(reader, gpu, "i_chunks");
+    read.declared[AREA_OUTPUT] = read_declared_size(reader, gpu, "o_chunks");
+    PUSH(reader->work, reader->ranks, read);
 }
 
 static void read_tb(Reader *reader, const Element *tb) {
@@ -152,7 +148,7 @@ static void read_element(void *data, const Element *element) {
     if (!is_known) return;
     check_octal(reader, element);
     switch ((Level)depth) {
-    case IN_ALGO: *reader->schedule = read_algo(element, reader->root); break;
+    case IN_ALGO: reader->algo = read_algo(element, reader->root); break;
     case IN_GPU: read_gpu(reader, element); break;
     case IN_TB: read_tb(reader, element); break;
     case IN_STEP: read_step(reader, element); break;
@@ -170,6 +166,18 @@ static void require_free_id(Reader *reader, const char *tag, Site site, int id, 
     if (taken)
         REFUSE(reader, pos, "this <%s> has the id %d, and so has the one on line %d", tag, id,
                site_pos(&reader->schedule->sites, taken).line);
+}
+
+/* Sizes come from nchunksperloop; a buffer that no step names may be declared as empty. */
+static void check_declared_size(Reader *reader, const ReadRank *read, Area area) {
+    const Collective *collective = &reader->schedule->collective;
+    const int chunks = area == AREA_INPUT ? collective->input_chunks : collective->output_chunks;
+    if (read->declared[area] && read->declared[area] != chunks)
+        WARN_ONCE(
+            reader, warned_of_sizes, site_pos(&reader->schedule->sites, read->site),
+            "by nchunksperloop, %s should be %d, which is the size that is used here; a runtime may reject "
+            "the file",
+            area == AREA_INPUT ? "i_chunks" : "o_chunks", chunks);
 }
 
 static void lay_out_rank(Reader *reader, const ReadRank *read) {
@@ -205,6 +213,8 @@ static void lay_out(Reader *reader) {
         require_free_id(reader, "gpu", read->site, read->id, ranks,
                         read->id >= 0 && read->id < ranks ? by_id[read->id].site : 0);
         by_id[read->id] = *read;
+        check_declared_size(reader, read, AREA_INPUT);
+        check_declared_size(reader, read, AREA_OUTPUT);
     }
     schedule->ranks = NEW_ARRAY(reader->ctx, RankSchedule, ranks);
     schedule->blocks = NEW_ARRAY(reader->ctx, Threadblock, reader->blocks.count);
@@ -215,6 +225,9 @@ static void lay_out(Reader *reader) {
 Schedule *xml_read(Context *ctx, const Source *source, int root) {
     Reader reader = {.ctx = ctx, .work = context_child(ctx), .schedule = NEW(ctx, Schedule), .root = root};
     visit_elements(ctx, source, read_element, &reader);
+    const Sites sites = reader.schedule->sites;
+    *reader.schedule = algo_schedule(ctx, &reader.algo, reader.longest_declared);
+    reader.schedule->sites = sites;
     lay_out(&reader);
     context_free(reader.work);
     const Schedule *schedule = reader.schedule;

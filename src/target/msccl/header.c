@@ -65,31 +65,43 @@ static int64_t microsoft_open_end(Context *ctx, const Schedule *schedule) {
     return end;
 }
 
+/* Only Azure's executor and RCCL have gather and scatter, and they count the chunks and the bytes of one
+ * rank's share. Everything else is counted by the larger buffer. */
+static bool counts_share(const Collective *collective) {
+    return collective->kind == COLLECTIVE_GATHER || collective->kind == COLLECTIVE_SCATTER;
+}
+
 /* Microsoft's runtime excludes the upper end. A portable file keeps the figure as it is, so that no runtime
  * uses it beyond what was declared. */
-static int64_t max_bytes(Context *ctx, const Schedule *schedule, RuntimeKind runtime) {
+static int64_t max_bytes(Context *ctx, const Schedule *schedule, RuntimeKind runtime, int shares) {
     const int64_t most = schedule->bytes.most;
-    if (most) return most + (runtime == RUNTIME_MICROSOFT && most < INT64_MAX);
+    if (most && most < shares)
+        fail(ctx, STATUS_INPUT, schedule->pos, "the maximum size must leave a byte for each of the %d ranks",
+             shares);
+    if (most) return most / shares + (runtime == RUNTIME_MICROSOFT && most < INT64_MAX);
     if (runtime == RUNTIME_AZURE || runtime == RUNTIME_RCCL) return 0;
-    return runtime == RUNTIME_NONE ? INT64_MAX : microsoft_open_end(ctx, schedule);
+    if (runtime == RUNTIME_NONE || counts_share(&schedule->collective)) return INT64_MAX;
+    return microsoft_open_end(ctx, schedule);
 }
 
 const char *algo_tag(Context *ctx, const Schedule *schedule, const Runtime *runtime) {
     const Collective *collective = &schedule->collective;
     const bool has_underscore = collective->kind == COLLECTIVE_REDUCESCATTER &&
                                 runtime->kind != RUNTIME_AZURE && runtime->kind != RUNTIME_RCCL;
+    const int shares = counts_share(collective) ? collective->ranks : 1;
+    const int64_t least = schedule->bytes.least / shares + (schedule->bytes.least % shares != 0);
     Text text = {.ctx = ctx};
     text_printf(&text, "<algo name=\"%s\" proto=\"%s\" nchannels=\"%d\" nchunksperloop=\"%d\" ngpus=\"%d\"",
                 escape_name(ctx, schedule->name ? schedule->name : ""),
                 protocol_traits[schedule->protocol].name, schedule->channels,
-                collective_loop_chunks(collective), collective->ranks);
+                collective_loop_chunks(collective) / shares, collective->ranks);
     text_printf(&text, " coll=\"%s\" inplace=\"%d\"",
                 has_underscore ? "reduce_scatter" : collective_kind_name(collective->kind),
                 collective->in_place);
     if (runtime->kind != RUNTIME_MICROSOFT)
         text_printf(&text, " outofplace=\"%d\"", !collective->in_place || schedule->also_out_of_place);
-    text_printf(&text, " minBytes=\"%" PRId64 "\" maxBytes=\"%" PRId64 "\"", schedule->bytes.least,
-                max_bytes(ctx, schedule, runtime->kind));
+    text_printf(&text, " minBytes=\"%" PRId64 "\" maxBytes=\"%" PRId64 "\"", least,
+                max_bytes(ctx, schedule, runtime->kind, shares));
     if (collective_is_rooted(collective->kind)) {
         text_printf(&text, " root=\"%d\"", collective->root);
         if (runtime->kind != RUNTIME_NONE)

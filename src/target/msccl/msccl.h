@@ -9,4 +9,7 @@
  * something else from it. The text ends in a newline. */
 Text msccl_write(Context *ctx, const Schedule *schedule, const Runtime *runtime);
 
+/* Fails and warns of limits and collectives as msccl_write() does, without making the text. */
+void msccl_check_limits(Context *ctx, const Schedule *schedule, const Runtime *runtime);
+
 #endif

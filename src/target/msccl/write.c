@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "target/msccl/header.h"
-#include "target/msccl/loadable.h"
 
 enum { MAX_ELEMENT_BYTES = 200 }; /* with its closing tag, and every number at 11 characters */
 
@@ -73,7 +72,7 @@ static char *put_rank(Context *ctx, char *out, const Schedule *schedule, int num
 }
 
 Text msccl_write(Context *ctx, const Schedule *schedule, const Runtime *runtime) {
-    require_loadable(ctx, schedule, runtime);
+    msccl_check_limits(ctx, schedule, runtime);
     const char *tag = algo_tag(ctx, schedule, runtime);
     const size_t elements =
         1 + (size_t)schedule->collective.ranks + (size_t)schedule->block_count + (size_t)schedule->step_count;

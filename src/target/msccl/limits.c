@@ -1,6 +1,6 @@
 /* Holds a schedule to a runtime's limits. Several are of fields that the loaders fill without a check, so
  * passing one would corrupt data and give no message. */
-#include "target/msccl/loadable.h"
+#include "target/msccl/msccl.h"
 
 #include <stddef.h>
 
@@ -155,7 +155,7 @@ static void require_collective(Context *ctx, const Schedule *schedule, const Run
              runtime->title, name);
 }
 
-void require_loadable(Context *ctx, const Schedule *schedule, const Runtime *runtime) {
+void msccl_check_limits(Context *ctx, const Schedule *schedule, const Runtime *runtime) {
     if (runtime->kind == RUNTIME_NONE) return;
     Survey survey = {ctx, schedule, runtime, -1, -1, -1, 0};
     require_collective(ctx, schedule, runtime);
