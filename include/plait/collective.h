@@ -1,7 +1,8 @@
 /* Plait's C API for collective algorithms (docs/c-api.md): write one as copies and reduces of chunks, lower
  * it to a schedule, prove that, and write it as MSCCL XML. The conventions are those of plait.h.
  *
- * Callers own the structs that are passed by value or filled in for them; those never change. */
+ * Callers own the structs that are passed by value or filled in for them; those never change. A chunk program
+ * and a schedule keep the listener that they were made with. */
 #ifndef PLAIT_COLLECTIVE_H
 #define PLAIT_COLLECTIVE_H
 
@@ -14,6 +15,7 @@ extern "C" {
 typedef struct PlaitTopology PlaitTopology; /* see topology.h */
 typedef struct PlaitChunks PlaitChunks;     /* a chunk program; one thread uses it at a time */
 typedef struct PlaitSchedule PlaitSchedule; /* steps for each rank, with the prover's verdict */
+typedef struct PlaitEntries PlaitEntries;   /* what a source declares; one thread uses it at a time */
 
 typedef enum {
     PLAIT_ALLREDUCE,
@@ -28,6 +30,8 @@ typedef enum {
 } PlaitCollective;
 
 PLAIT_API const char *plait_collective_name(PlaitCollective collective); /* "allreduce"; NULL past the last */
+
+enum { PLAIT_MAX_RANKS = 16384, PLAIT_MAX_INSTANCES = 65536 };
 
 /* ---- Options. Each overrides what a source says, and is otherwise left to it. ---- */
 
@@ -56,6 +60,33 @@ PLAIT_API void plait_set_max_bytes(PlaitOptions *options, int64_t bytes);
 /* The size of call that the prover judges. By default each step is one message. */
 PLAIT_API void plait_set_proof_bytes(PlaitOptions *options, int64_t bytes);
 
+/* ---- The entries of a source ---- */
+
+/* By its text, or by the ending of its path. Such a source has one entry, a collective. */
+PLAIT_API bool plait_source_is_xml(const PlaitSource *source);
+
+typedef struct {
+    const char *name;
+    bool is_collective;         /* else it is a function */
+    PlaitCollective collective; /* PLAIT_CUSTOM in a function */
+} PlaitEntry;
+
+/* Parses the source, which is not needed afterwards. Functions come first, then collectives. */
+PLAIT_API const PlaitError *plait_entries_read(const PlaitSource *source, PlaitEntries **entries);
+PLAIT_API const PlaitEntry *plait_entry(const PlaitEntries *entries, int number);
+PLAIT_API void plait_entries_free(PlaitEntries *entries);
+
+/* Whether plait_define() with this name and value would set a size or a constant of the entry. */
+PLAIT_API bool plait_entry_takes(PlaitEntries *entries, int number, const char *name, const char *value);
+
+/* Of a collective, with the options' defines; neither traces it. The first gives the number of ranks that it
+ * fixes, or 0. The second says why it does not allow these ranks with the options' root, or gives NULL. */
+PLAIT_API const PlaitError *plait_entry_ranks(PlaitEntries *entries, int number, const PlaitOptions *options,
+                                              int *ranks);
+PLAIT_API const PlaitError *plait_entry_refusal(PlaitEntries *entries, int number,
+                                                const PlaitOptions *options, int64_t ranks,
+                                                const char **reason);
+
 /* ---- Verdicts ---- */
 
 typedef enum {
@@ -83,6 +114,8 @@ typedef struct {
     bool result_checked;     /* false for a custom collective without a postcondition */
     bool same_order;         /* all ranks add in the same order, and so get the same bits */
     bool overwrites_input;
+    const char *path; /* the first place to look; may be NULL */
+    int line, column;
 } PlaitVerdict;
 
 /* ---- Chunk programs. A call that fails leaves the program as it was. ---- */
@@ -167,12 +200,14 @@ PLAIT_API const PlaitError *plait_chunks_check(PlaitChunks *chunks, const PlaitV
 PLAIT_API const PlaitError *plait_chunks_text(PlaitChunks *chunks, const char **text);
 
 /* ---- Schedules. Both calls prove what they make: a fault is not their error, but the schedule's verdict.
- * A schedule needs neither its program, its source nor its options afterwards. ---- */
+ * A schedule needs neither its program, its source nor its options afterwards. Any number of threads may use
+ * it at once through the functions that take it as const. ---- */
 
 PLAIT_API const PlaitError *plait_lower(PlaitChunks *chunks, const PlaitOptions *options,
                                         PlaitSchedule **schedule);
 
-/* From a collective in Plait's language, or from MSCCL XML. */
+/* From a collective in Plait's language, or from MSCCL XML. XML is a schedule already: options may replace
+ * its protocol, its sizes and its root, and those that steer lowering are errors. */
 PLAIT_API const PlaitError *plait_compile_collective(const PlaitSource *source, const PlaitOptions *options,
                                                      PlaitSchedule **schedule);
 PLAIT_API void plait_schedule_free(PlaitSchedule *schedule);
@@ -183,6 +218,18 @@ PLAIT_API const PlaitVerdict *plait_verdict(const PlaitSchedule *schedule);
  * within the runtime's limits. */
 PLAIT_API const PlaitError *plait_schedule_xml(PlaitSchedule *schedule, const char **text);
 
+/* Writes that XML into the folder, all at once or not at all, and makes the folder if need be. The file is
+ * named after the schedule; `name`, which may be NULL, gets that name. */
+PLAIT_API const PlaitError *plait_schedule_write(PlaitSchedule *schedule, const char *folder,
+                                                 const char **name);
+
+/* Fails, with the name of the limit, unless the runtime of the options can hold the schedule. */
+PLAIT_API const PlaitError *plait_schedule_fits(const PlaitSchedule *schedule);
+
+/* For people: what was proved, what lowering did, the counts of each rank, and the steps of this one. Long
+ * lists are cut short. The text lasts until the next such call. */
+PLAIT_API const PlaitError *plait_schedule_explain(PlaitSchedule *schedule, int rank, const char **text);
+
 typedef struct {
     const char *name, *protocol;
     PlaitCollective collective;
@@ -191,8 +238,20 @@ typedef struct {
     int input_chunks, output_chunks, channels;
     int threadblock_count, step_count; /* of all ranks */
     int64_t min_bytes, max_bytes;      /* max_bytes is 0 for no limit */
+    const char *runtime;
 } PlaitScheduleInfo;
 PLAIT_API const PlaitScheduleInfo *plait_schedule_info(const PlaitSchedule *schedule);
+
+/* What lowering did. Counts are of one instance. */
+typedef struct {
+    int transfers, instances;
+    int split_transfers; /* cut in pieces, for the runtime's largest count or for instances */
+    int folded_copies;   /* local copies that a following remote reduce absorbed */
+    int fused, unfused;  /* receives joined to a send; those kept apart because they could deadlock */
+    int waits, waits_dropped;
+    int scratch_before, scratch_after; /* chunks of all ranks, before and after reuse */
+} PlaitLowering;
+PLAIT_API const PlaitLowering *plait_schedule_lowering(const PlaitSchedule *schedule); /* NULL for XML */
 
 typedef struct {
     int threadblock_count, scratch_chunks;

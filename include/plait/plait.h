@@ -26,7 +26,7 @@ extern "C" {
 #define PLAIT_VERSION "0.1.0"
 PLAIT_API const char *plait_version(void); /* of the library that is loaded */
 
-typedef struct PlaitSource PlaitSource;   /* the text of a program, or IR text */
+typedef struct PlaitSource PlaitSource;   /* the text of a program, IR text or MSCCL XML */
 typedef struct PlaitOptions PlaitOptions; /* how to compile it */
 typedef struct PlaitModule PlaitModule;   /* one compiled entry */
 typedef struct PlaitArrays PlaitArrays;   /* a list of named arrays */
@@ -169,7 +169,7 @@ PLAIT_API const PlaitError *plait_apply_passes(const PlaitSource *source, const 
 PLAIT_API const PlaitError *plait_apply_until(const PlaitSource *source, const PlaitOptions *options,
                                               const char *pass, PlaitModule **module);
 
-/* Validates the entry, or every function if the options name none. */
+/* Validates the entry, or every function if the options name none. Collectives are for collective.h. */
 PLAIT_API const PlaitError *plait_check(const PlaitSource *source, const PlaitOptions *options);
 
 PLAIT_API void plait_module_free(PlaitModule *module);

@@ -112,8 +112,7 @@ void entry_from_program(PlaitModule *module, const Program *program, const Plait
                         bool to_run) {
     Context *ctx = module->ctx;
     SignatureJob job = {.program = program, .entry = options->entry ? intern(ctx, options->entry) : NULL};
-    EACH (define, options->defines)
-        PUSH(ctx, job.defines, (Define){intern(ctx, define->name), intern(ctx, define->value)});
+    job.defines = options_defines(ctx, options);
     make_signature(ctx, &job);
     const Module *declared = declared_signature(ctx, job);
     module->declared = declared->functions.at[0];

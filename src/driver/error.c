@@ -74,6 +74,12 @@ const PlaitError *attempt_alone(void (*body)(Context *, void *), void *argument)
     return error;
 }
 
+const PlaitError *attempt_anew(Context **memory, void (*body)(Context *, void *), void *argument) {
+    context_free(*memory);
+    *memory = context_new();
+    return *memory ? attempt(*memory, body, argument) : &no_memory;
+}
+
 void listener_send(Listener listener, PlaitMessageKind kind, const char *text) {
     if (listener.function) listener.function(listener.data, kind, text);
 }
@@ -84,6 +90,17 @@ void listener_send_notes(Listener listener, const Context *ctx) {
         diagnostic_render(context_note(ctx, number), text, sizeof text);
         listener_send(listener, context_note(ctx, number)->is_warning ? PLAIT_WARNING : PLAIT_NOTE, text);
     }
+}
+
+void listener_send_times(Listener listener, Context *ctx, const PlaitStep *steps, int count) {
+    Text text = {.ctx = ctx};
+    double total = 0;
+    for (int at = 0; at < count; at++) {
+        text_printf(&text, "%10.3f ms  %-9s  %s\n", 1e3 * steps[at].seconds, steps[at].kind, steps[at].name);
+        total += steps[at].seconds;
+    }
+    text_printf(&text, "%10.3f ms  total\n", 1e3 * total);
+    listener_send(listener, PLAIT_TIMES, text_string(&text));
 }
 
 const char *name_list(Context *ctx, const char *(*name_at)(const void *list, int number), const void *list) {

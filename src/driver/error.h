@@ -22,8 +22,13 @@ const PlaitError *attempt(Context *ctx, void (*body)(Context *, void *), void *a
 /* The same, in a context that lasts only for the call. */
 const PlaitError *attempt_alone(void (*body)(Context *, void *), void *argument);
 
+/* The same, in a new context that replaces the last one, for an answer that lasts until the next is asked
+ * for. */
+const PlaitError *attempt_anew(Context **memory, void (*body)(Context *, void *), void *argument);
+
 void listener_send(Listener listener, PlaitMessageKind kind, const char *text);
 void listener_send_notes(Listener listener, const Context *ctx);
+void listener_send_times(Listener listener, Context *ctx, const PlaitStep *steps, int count);
 
 /* A function of the API starts with this for each pointer that it cannot do without. */
 #define REQUIRE(pointer) \

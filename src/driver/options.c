@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "front/xml/xml.h"
 
 typedef struct {
     const char *path, *text; /* without text, the file is read */
@@ -14,18 +15,17 @@ typedef struct {
     PlaitSource *made;
 } SourceJob;
 
+static bool ends_in(const char *path, const char *ending) {
+    const char *dot = strrchr(path, '.');
+    return dot && !strcasecmp(dot, ending);
+}
+
 static void refuse_foreign_format(Context *ctx, const char *path) {
-    static const struct {
-        const char *ending, *format;
-    } foreign[] = {{".xml", "MSCCL XML"}, {".sdfg", "DaCe SDFG"}, {".sdfgz", "DaCe SDFG"}};
-    const char *ending = strrchr(path, '.');
-    for (int at = 0; ending && at < COUNT_OF(foreign); at++) {
-        if (strcasecmp(ending, foreign[at].ending) != 0) continue;
-        Source *file = NEW(ctx, Source);
-        file->path = path;
-        fail(ctx, STATUS_INPUT, (Pos){.source = file}, "%s files are not supported by this version of Plait",
-             foreign[at].format);
-    }
+    if (!ends_in(path, ".sdfg") && !ends_in(path, ".sdfgz")) return;
+    Source *file = NEW(ctx, Source);
+    file->path = path;
+    fail(ctx, STATUS_INPUT, (Pos){.source = file},
+         "DaCe SDFG files are not supported by this version of Plait");
 }
 
 static void make_source(Context *ctx, void *data) {
@@ -35,7 +35,9 @@ static void make_source(Context *ctx, void *data) {
     const Source *source =
         job->text ? source_from_text(ctx, path, job->text, job->length) : source_read(ctx, path);
     job->made = NEW(ctx, PlaitSource);
-    *job->made = (PlaitSource){ctx, source};
+    job->made->ctx = ctx;
+    job->made->source = source;
+    atomic_init(&job->made->users, 1);
 }
 
 static const PlaitError *source_new(SourceJob job, PlaitSource **source) {
@@ -63,7 +65,31 @@ const PlaitError *plait_source_from_text(const char *path, const char *text, siz
 }
 
 void plait_source_free(PlaitSource *source) {
-    if (source) context_free(source->ctx);
+    if (source && atomic_fetch_sub(&source->users, 1) == 1) context_free(source->ctx);
+}
+
+PlaitSource *source_retain(const PlaitSource *source) {
+    PlaitSource *shared = (PlaitSource *)source;
+    atomic_fetch_add(&shared->users, 1);
+    return shared;
+}
+
+bool plait_source_is_xml(const PlaitSource *source) {
+    return source && (ends_in(source->source->path, ".xml") || looks_like_xml(source->source));
+}
+
+const Source *source_copy(Context *ctx, const Source *source) {
+    Source *copy = NEW(ctx, Source);
+    *copy = (Source){format(ctx, "%s", source->path), NULL, source->length};
+    if (source->text) copy->text = memcpy(allocate(ctx, source->length + 1, 1), source->text, source->length);
+    return copy;
+}
+
+Defines options_defines(Context *ctx, const PlaitOptions *options) {
+    Defines defines = {0};
+    EACH (define, options->defines)
+        PUSH(ctx, defines, (Define){intern(ctx, define->name), intern(ctx, define->value)});
+    return defines;
 }
 
 const PlaitError *plait_options_new(PlaitOptions **options) {

@@ -3,6 +3,7 @@
 #define PLAIT_DRIVER_OPTIONS_H
 
 #include <plait/collective.h>
+#include <stdatomic.h>
 
 #include "driver/error.h"
 #include "front/language/language.h"
@@ -10,7 +11,11 @@
 struct PlaitSource {
     Context *ctx;
     const Source *source;
+    atomic_int users;
 };
+
+/* Keeps the source until one more plait_source_free(). XML is too large to copy. */
+PlaitSource *source_retain(const PlaitSource *source);
 
 /* A number or a switch that overrides the source only if it was given. */
 typedef struct {
@@ -40,7 +45,10 @@ struct PlaitOptions {
     bool spoiled; /* a setter failed, as context_error() tells; the compile reports it */
 };
 
+const Source *source_copy(Context *ctx, const Source *source);
+
 const PlaitOptions *options_or_defaults(const PlaitOptions *options);
+Defines options_defines(Context *ctx, const PlaitOptions *options); /* interned in this context */
 
 /* Sets a field of the options to a copy of the name, which may be NULL. */
 void options_set_name(PlaitOptions *options, const char **field, const char *name);

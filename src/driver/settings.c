@@ -6,7 +6,7 @@
 
 #include "driver/topology.h"
 
-enum { MAX_INSTANCES = 1 << 16 };
+_Static_assert((int)PLAIT_MAX_RANKS == (int)MAX_RANKS, "the API states the limit of the IR");
 
 #define SET(options, field, number) \
     do { \
@@ -102,7 +102,7 @@ static void require_range(Context *ctx, const char *what, Setting setting, int64
 static void require_ranges(Context *ctx, const CollectiveOptions *given) {
     require_range(ctx, "the number of ranks", given->ranks, 1, MAX_RANKS);
     require_range(ctx, "the root", given->root, 0, setting_or(given->ranks, MAX_RANKS) - 1);
-    require_range(ctx, "the number of instances", given->instances, 1, MAX_INSTANCES);
+    require_range(ctx, "the number of instances", given->instances, 1, PLAIT_MAX_INSTANCES);
     require_range(ctx, "the least size of a call", given->min_bytes, 0, INT64_MAX);
     require_range(ctx, "the largest size of a call", given->max_bytes, 0, INT64_MAX);
     require_range(ctx, "the size of the call to prove", given->proof_bytes, 0, INT64_MAX);

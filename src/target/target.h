@@ -12,6 +12,7 @@ typedef struct {
     bool (*runs_here)(const Machine *machine);
     const Pass *const *passes; /* after the common ones, up to a NULL */
     const char *flags;         /* for the C compiler, beside the machine's; separated by spaces */
+    bool takes_collectives;    /* and no functions; it writes files that nothing here runs */
 } Target;
 
 const Target *target_named(const char *name); /* NULL if there is none */
