@@ -70,9 +70,10 @@ static void part_crowded_flows(Context *temporary, Lowering *lowering) {
         const Move *move = &lowering->moves[number];
         if (head[number] == NONE) head[number] = number;
         if (move->next == NONE || !crowds_connection(lowering, move)) continue;
-        head[move->next] = head[number];
         if (number_map_get(&starters, route_key(&lowering->moves[move->next]), head[number]) != head[number])
             cut_flow_after(lowering, number);
+        else
+            head[move->next] = head[number];
     }
 }
 

@@ -31,7 +31,7 @@ typedef struct {
     int *position;                    /* of each op in the order, or NONE */
     int *last_position, *woken_round; /* of each block */
     int ready_locals;
-    Ints woken;
+    Ints woken, newly_ready;
     int round;
     int oldest, oldest_need; /* no move before it is unstarted; no need before it is unmet */
 } Run;
@@ -79,8 +79,18 @@ static void reconsider(Run *run, int move) {
     if (run->moves[move].sent_round || run->moves[move].blockers > 1) return;
     if (!is_local) wake(run, connection_of(run, move)->send_block);
     if (run->moves[move].blockers) return;
-    int *heap = is_local ? &run->ready_locals : &queue_of(run, move)->ready;
-    *heap = merge_heaps(run->moves, *heap, move);
+    if (is_local)
+        run->ready_locals = merge_heaps(run->moves, run->ready_locals, move);
+    else
+        PUSH(run->ctx, run->newly_ready, move);
+}
+
+/* Only between sweeps: a wide flow ends at once, and what follows it must not overtake flows that were
+ * waiting. */
+static void admit_ready(Run *run) {
+    EACH (move, run->newly_ready)
+        queue_of(run, *move)->ready = merge_heaps(run->moves, queue_of(run, *move)->ready, *move);
+    run->newly_ready.count = 0;
 }
 
 static void finish(Run *run, int op) {
@@ -164,11 +174,14 @@ static bool can_start(const Run *run, const Queue *queue) {
     return !queue->messages || queue->messages + run->lowering->moves[queue->ready].messages <= room;
 }
 
-static void visit(Run *run, const Lane *block) {
-    if (block->in != NONE)
-        while (can_receive(run, run->queues[block->in].first)) receive(run, run->queues[block->in].first);
-    while (block->out != NONE && can_start(run, &run->queues[block->out])) {
-        const int move = pop_heap(run->moves, &run->queues[block->out].ready);
+static void receive_arrivals(Run *run, int connection) {
+    while (connection != NONE && can_receive(run, run->queues[connection].first))
+        receive(run, run->queues[connection].first);
+}
+
+static void start_flows(Run *run, int connection) {
+    while (connection != NONE && can_start(run, &run->queues[connection])) {
+        const int move = pop_heap(run->moves, &run->queues[connection].ready);
         (move_is_wide(run->lowering, &run->lowering->moves[move]) ? stream : send)(run, move);
     }
 }
@@ -229,7 +242,10 @@ void order_ops(Lowering *lowering) {
         const Ints visiting = run.woken;
         run.woken = (Ints){spare.at, 0, spare.capacity};
         run.round++;
-        EACH (block, visiting) visit(&run, &lowering->blocks.at[*block]);
+        /* In two sweeps, so that ranks that are alike act alike, whichever is visited first. */
+        EACH (block, visiting) receive_arrivals(&run, lowering->blocks.at[*block].in);
+        admit_ready(&run);
+        EACH (block, visiting) start_flows(&run, lowering->blocks.at[*block].out);
         run_locals(&run);
         spare = visiting;
     }
