@@ -35,7 +35,8 @@ static _Noreturn void reject_function(Elaborator *el, const Ast *call) {
                suggestion_text(el->ctx, suggestion));
     for (int at = 0; at < COUNT_OF(collectives); at++)
         if (!strcmp(call->name, collectives[at]))
-            reject(el, call->pos, "'%s' needs collectives, which are not supported yet", call->name);
+            reject(el, call->pos, "'%s' needs collectives inside functions, which are not supported yet",
+                   call->name);
     if (is_reducer(call->name))
         reject(el, call->pos, "'%s' needs indices, as in %s[i](x[i])", call->name, call->name);
     if (binding_of(el, call->name)->kind == NAME_VALUE)

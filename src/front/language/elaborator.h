@@ -7,6 +7,7 @@
 #define PLAIT_FRONT_LANGUAGE_ELABORATOR_H
 
 #include "base/text.h"
+#include "front/language/suggestion.h"
 #include "front/language/syntax.h"
 #include "ir/graph.h"
 
@@ -101,14 +102,6 @@ const char *binding_kind_text(BindingKind kind);
 Value untyped_value(const Binding *binding); /* its literal, if it has one, in its shape */
 Value value_of_name(Elaborator *el, const Ast *name);
 Value tensor_of_name(Elaborator *el, const Ast *name); /* looks past an index of that name */
-
-/* Finds the candidate that a misspelt name most likely stands for. */
-typedef struct {
-    const char *wrong, *best;
-    int distance;
-} Suggestion;
-void suggest_name(Suggestion *suggestion, const char *candidate);
-const char *suggestion_text(Context *ctx, Suggestion suggestion); /* "; did you mean 'x'?" or "" */
 
 void count_step(Elaborator *el, Pos pos);
 void enter_level(Elaborator *el, Pos pos); /* counts a step too; the caller takes the level back */

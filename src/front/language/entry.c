@@ -16,19 +16,33 @@ static void list_name(Text *list, const char *name) {
     text_printf(list, "%s%s", list->length ? ", " : "", name);
 }
 
-static const Definition *find_entry(Context *ctx, const Program *program, const char *entry) {
-    const Pos file = {.source = program->source};
-    if (!program->definitions.count) fail(ctx, STATUS_INPUT, file, "the file defines no function");
-    if (!entry && program->definitions.count == 1) return program->definitions.at[0];
+const char *choose_entry(Context *ctx, const Program *file, const char *entry) {
+    const Pos whole = {.source = file->source};
+    VEC(const char *) entries = {0};
+    EACH (definition, file->definitions) PUSH(ctx, entries, (*definition)->name);
+    EACH (collective, file->collectives) PUSH(ctx, entries, (*collective)->name);
+    if (!entries.count) fail(ctx, STATUS_INPUT, whole, "the file defines no function and no collective");
+    if (!entry && entries.count == 1) return entries.at[0];
     Text names = {.ctx = ctx};
-    EACH (definition, program->definitions) {
-        if (entry && !strcmp((*definition)->name, entry)) return *definition;
-        list_name(&names, (*definition)->name);
+    EACH (name, entries) {
+        if (entry && !strcmp(*name, entry)) return *name;
+        list_name(&names, *name);
     }
-    if (entry)
-        fail(ctx, STATUS_USAGE, file, "no function is named '%s'; the entries are: %s", entry,
-             text_string(&names));
-    fail(ctx, STATUS_USAGE, file, "choose an entry among: %s", text_string(&names));
+    if (!entry) fail(ctx, STATUS_USAGE, whole, "choose an entry among: %s", text_string(&names));
+    const char *kinds = !file->collectives.count   ? "function"
+                        : !file->definitions.count ? "collective"
+                                                   : "function or collective";
+    fail(ctx, STATUS_USAGE, whole, "no %s is named '%s'; the entries are: %s", kinds, entry,
+         text_string(&names));
+}
+
+static const Definition *find_entry(Context *ctx, const Program *program, const char *entry) {
+    const char *name = choose_entry(ctx, program, entry);
+    const Definition *definition = table_get(&program->definition_named, name);
+    if (!definition)
+        fail(ctx, STATUS_USAGE, (Pos){.source = program->source}, "'%s' is a collective, not a function",
+             name);
+    return definition;
 }
 
 static void check_define_names(Context *ctx, const Job *job) {

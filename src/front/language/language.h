@@ -36,6 +36,10 @@ const char *language_collective_at(const Program *program, int number);
  * asked for a wrong or missing entry lists the functions and the collectives. */
 bool language_is_collective(const Program *program, const char *entry);
 
+/* Where it is declared, and whether a define of this name is meant for it. */
+Pos language_collective_pos(Context *ctx, const Program *program, const char *entry);
+bool language_collective_takes(Context *ctx, const Program *program, const char *entry, const char *name);
+
 enum { NOT_GIVEN = -1 };
 
 /* Runs the declaration, and gives its transfers and its settings. If the ranks are NOT_GIVEN they are those

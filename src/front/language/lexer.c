@@ -45,6 +45,13 @@ static bool continues_character(char c) {
     return (c & 0xC0) == 0x80;
 }
 
+bool is_spelled_as_name(const char *text) {
+    const size_t length = strspn(text, NAME_CHARACTERS);
+    for (TokenKind kind = 0; kind <= TOKEN_NOT; kind++)
+        if (!strcmp(token_spelling(kind), text)) return false;
+    return length && length <= MAX_NAME_LENGTH && !text[length] && !is_digit(text[0]);
+}
+
 size_t number_read(Context *ctx, const char *text, Number *number) {
     const bool hexadecimal = text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
     const char *after = text + strspn(text, DIGITS), *end = NULL;
@@ -117,7 +124,7 @@ static _Noreturn void reject_character(const Lexer *lexer) {
     if (first < ' ' || first == 0x7F || (first > 0x7F && (first < 0xC2 || length == 1)))
         fail(lexer->ctx, STATUS_INPUT, lexer->pos, "unexpected byte 0x%02X", first);
     fail(lexer->ctx, STATUS_INPUT, lexer->pos, "unexpected character '%.*s'%s", length, lexer->at,
-         first > 0x7F ? ": only comments and paths may go beyond ASCII" : "");
+         first > 0x7F ? ": only comments and strings may go beyond ASCII" : "");
 }
 
 static void lex_punctuation(Lexer *lexer) {

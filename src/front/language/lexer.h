@@ -100,6 +100,8 @@ const Token *tokenize(Context *ctx, const Source *source);
 const char *token_spelling(TokenKind fixed);
 Precedence token_precedence(TokenKind kind);
 
+bool is_spelled_as_name(const char *text); /* and is no keyword */
+
 /* Reads the number that the text starts with, and gives its length; 0 if it is malformed or too large. */
 size_t number_read(Context *ctx, const char *text, Number *number);
 

@@ -1,4 +1,6 @@
 /* The parser's cursor, and expressions by precedence climbing. */
+#include <string.h>
+
 #include "base/text.h"
 #include "front/language/parser.h"
 
@@ -40,13 +42,17 @@ void parser_nest(Parser *parser) {
         fail(parser->ctx, STATUS_INPUT, parser->token->pos, "this is nested more than %d deep", MAX_NESTING);
 }
 
-static Ast *ast_at(Parser *parser, AstKind kind, const Token *token) {
+bool parser_sees_word(const Parser *parser, const char *word) {
+    return parser->token->kind == TOKEN_NAME && !strcmp(parser->token->text, word);
+}
+
+Ast *ast_at(Parser *parser, AstKind kind, const Token *token) {
     Ast *ast = NEW(parser->ctx, Ast);
     *ast = (Ast){.kind = kind, .token = token->kind, .pos = token->pos, .name = token->text};
     return ast;
 }
 
-static Ast *with_part(Parser *parser, Ast *ast, Ast *part) {
+Ast *with_part(Parser *parser, Ast *ast, Ast *part) {
     PUSH(parser->ctx, ast->parts, part);
     return ast;
 }
@@ -163,6 +169,7 @@ static Ast *parse_operand(Parser *parser) {
         Ast *unary = ast_at(parser, AST_UNARY, parser->token++);
         return with_part(parser, unary, parse_operators(parser, kind == TOKEN_NOT ? BINDS_NOT : BINDS_SIGN));
     }
+    if (parser->in_routine) return parse_routine_operand(parser);
     Ast *ast = parse_primary(parser);
     while (parser_accept(parser, TOKEN_OPEN_BRACKET)) {
         parser_nest(parser);
@@ -171,9 +178,16 @@ static Ast *parse_operand(Parser *parser) {
     return ast;
 }
 
+/* The operator of `*=` and the like ends the target before it. */
+static Precedence next_precedence(const Parser *parser) {
+    const Precedence precedence = token_precedence(parser->token->kind);
+    const bool assigns = parser->in_routine && precedence && parser->token[1].kind == TOKEN_ASSIGN;
+    return assigns ? BINDS_NOTHING : precedence;
+}
+
 static Ast *parse_chain(Parser *parser, Ast *first, Precedence level) {
     Ast *chain = with_part(parser, ast_at(parser, AST_CHAIN, &(Token){.pos = first->pos}), first);
-    while (token_precedence(parser->token->kind) == level) {
+    while (next_precedence(parser) == level) {
         if (level == BINDS_COMPARISON && chain->parts.count > 1)
             fail(parser->ctx, STATUS_INPUT, parser->token->pos,
                  "comparisons do not chain: join them with 'and'");
@@ -188,8 +202,7 @@ static Ast *parse_operators(Parser *parser, Precedence loosest) {
     const int nesting = parser->nesting;
     parser_nest(parser);
     Ast *ast = parse_operand(parser);
-    while (token_precedence(parser->token->kind) >= loosest)
-        ast = parse_chain(parser, ast, token_precedence(parser->token->kind));
+    while (next_precedence(parser) >= loosest) ast = parse_chain(parser, ast, next_precedence(parser));
     parser->nesting = nesting;
     return ast;
 }

@@ -1,4 +1,4 @@
-/* Parsing statements, functions and imports. */
+/* Parsing blocks, functions, imports and the file as a whole. */
 #include <string.h>
 
 #include "base/array.h"
@@ -9,13 +9,11 @@ static void skip_separators(Parser *parser) {
     while (parser_accept(parser, TOKEN_NEWLINE) || parser_accept(parser, TOKEN_SEMICOLON)) continue;
 }
 
-static void expect_separator(const Parser *parser) {
+void parser_expect_separator(const Parser *parser) {
     const TokenKind kind = parser->token->kind;
     if (kind != TOKEN_NEWLINE && kind != TOKEN_SEMICOLON && kind != TOKEN_CLOSE_BRACE && kind != TOKEN_END)
         parser_reject(parser, "the end of the statement");
 }
-
-static Statements parse_block(Parser *parser);
 
 static Statement parse_if(Parser *parser) {
     Statement statement = {.kind = STATEMENT_IF, .pos = parser->token++->pos};
@@ -52,11 +50,12 @@ static Statement parse_assignment(Parser *parser) {
     else
         parser_expect(parser, TOKEN_ASSIGN);
     statement.value = parse_expression(parser);
-    expect_separator(parser);
+    parser_expect_separator(parser);
     return statement;
 }
 
 static Statement parse_statement(Parser *parser) {
+    if (parser->in_routine && parser->token->kind != TOKEN_IF) return parse_routine_statement(parser);
     switch (parser->token->kind) {
     case TOKEN_IF: return parse_if(parser);
     case TOKEN_REPEAT: return parse_repeat(parser);
@@ -67,13 +66,18 @@ static Statement parse_statement(Parser *parser) {
     }
 }
 
-static Statements parse_block(Parser *parser) {
+static bool starts_declaration(const Parser *parser) {
+    return parser->token->kind == TOKEN_FN || parser->token->kind == TOKEN_COLLECTIVE ||
+           (parser_sees_word(parser, "proc") && parser->token[1].kind == TOKEN_NAME);
+}
+
+Statements parse_block(Parser *parser) {
     Statements block = {0};
     parser_accept(parser, TOKEN_NEWLINE);
     const Pos opening = parser_expect(parser, TOKEN_OPEN_BRACE)->pos;
     parser_nest(parser);
     for (skip_separators(parser); !parser_accept(parser, TOKEN_CLOSE_BRACE); skip_separators(parser)) {
-        if (parser->token->kind == TOKEN_END || parser->token->kind == TOKEN_FN)
+        if (starts_declaration(parser) || parser->token->kind == TOKEN_END)
             fail(parser->ctx, STATUS_INPUT, opening, "this '{' has no matching '}'");
         PUSH(parser->ctx, block, parse_statement(parser));
     }
@@ -85,7 +89,7 @@ static void parse_type(Parser *parser, Parameter *parameter) {
     const Token *name = parser_expect_name(parser, "a type");
     if (!strcmp(name->text, "replicated"))
         fail(parser->ctx, STATUS_INPUT, name->pos,
-             "'replicated' needs collectives, which are not supported yet");
+             "'replicated' needs collectives inside functions, which are not supported yet");
     if (!dtype_named(name->text, &parameter->type) || parameter->type >= TYPE_INDEX)
         fail(parser->ctx, STATUS_INPUT, name->pos,
              "unknown type '%s'; the types are f64, f32, bf16, f16, i8 to i64, u8 to u64 and bool",
@@ -176,13 +180,37 @@ static void resolve_signature(Context *ctx, Definition *definition) {
     EACH (result, definition->results) collect_sizes(&signature, result->shape);
 }
 
+static const Token *parse_new_name(Parser *parser, const Program *file, const char *wanted) {
+    const Token *name = parser_expect_name(parser, wanted);
+    const Definition *function = table_get(&file->definition_named, name->text);
+    const Routine *routine = table_get(&file->routine_named, name->text);
+    if (function || routine)
+        fail(parser->ctx, STATUS_INPUT, name->pos, "'%s' is already defined, on line %d", name->text,
+             function ? function->pos.line : routine->pos.line);
+    return name;
+}
+
+static void parse_routine(Parser *parser, Program *file) {
+    const bool is_collective = parser->token++->kind == TOKEN_COLLECTIVE;
+    const Token *name =
+        parse_new_name(parser, file, is_collective ? "the collective's name" : "the procedure's name");
+    Routine *routine = NEW(parser->ctx, Routine);
+    *routine = (Routine){.name = name->text, .pos = name->pos, .file = file};
+    table_put(parser->ctx, &file->routine_named, routine->name, routine);
+    parser->in_routine = true;
+    if (is_collective) {
+        parse_collective(parser, routine);
+        PUSH(parser->ctx, file->collectives, routine);
+    } else {
+        parse_procedure(parser, routine);
+        PUSH(parser->ctx, file->procedures, routine);
+    }
+    parser->in_routine = false;
+}
+
 static void parse_function(Parser *parser, Program *file) {
     Context *ctx = parser->ctx;
-    const Token *name = parser_expect_name(parser, "the function's name");
-    const Definition *earlier = table_get(&file->definition_named, name->text);
-    if (earlier)
-        fail(ctx, STATUS_INPUT, name->pos, "'%s' is already defined, on line %d", name->text,
-             earlier->pos.line);
+    const Token *name = parse_new_name(parser, file, "the function's name");
     Definition *definition = NEW(ctx, Definition);
     *definition = (Definition){.name = name->text, .pos = name->pos, .file = file};
     definition->parameters = parse_parameters(parser, false);
@@ -206,7 +234,7 @@ static Import parse_import(Parser *parser) {
     } else {
         parser_expect_name(parser, "the name of a library, or a path in quotes");
     }
-    expect_separator(parser);
+    parser_expect_separator(parser);
     return import;
 }
 
@@ -219,10 +247,10 @@ Program *parse_file(Context *ctx, const Source *source) {
             parse_function(&parser, file);
         else if (parser_accept(&parser, TOKEN_IMPORT))
             PUSH(ctx, file->imports, parse_import(&parser));
-        else if (parser.token->kind == TOKEN_COLLECTIVE)
-            fail(ctx, STATUS_INPUT, parser.token->pos, "collectives are not supported yet");
+        else if (parser.token->kind == TOKEN_COLLECTIVE || parser_sees_word(&parser, "proc"))
+            parse_routine(&parser, file);
         else
-            parser_reject(&parser, "'fn' or 'import'");
+            parser_reject(&parser, "'fn', 'collective', 'proc' or 'import'");
     }
     return file;
 }
