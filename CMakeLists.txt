@@ -61,6 +61,8 @@ target_include_directories(plait_objects PRIVATE src include)
 target_link_libraries(plait_objects PRIVATE ${system_libraries})
 generate_source(build_id ${core_sources} ${headers} ${library_sources})
 generate_source(library_files ${library_sources})
+file(GLOB page_sources CONFIGURE_DEPENDS src/target/timeline/page/*)
+generate_source(page_files ${page_sources})
 
 # Everything but the command, with its internal headers: what the command and the unit tests link.
 add_library(plait_core STATIC $<TARGET_OBJECTS:plait_objects>)
