@@ -61,15 +61,16 @@ static void require_order(Races *races, int earlier, int later) {
     PUSH(races->work, races->local, (NodePair){earlier, later});
 }
 
+/* A block's last read stands for its earlier ones. Neighbouring chunks with the same readers share their
+ * list, so that wide steps cost little memory. */
 static void record_read(Races *races, History *history, int step) {
     const int *block_of = races->proof->links.block_of;
     require_order(races, history->writer, step);
-    const int last = history->first_reader;
-    if (last != NO_LINK && block_of[races->readers.at[last].step] == block_of[step]) {
-        races->readers.at[last].step = step;
-        return;
-    }
-    PUSH(races->work, races->readers, (Reader){step, last});
+    int next = history->first_reader;
+    if (next != NO_LINK && block_of[races->readers.at[next].step] == block_of[step])
+        next = races->readers.at[next].next;
+    if (!races->readers.count || LAST(races->readers).step != step || LAST(races->readers).next != next)
+        PUSH(races->work, races->readers, (Reader){step, next});
     history->first_reader = races->readers.count - 1;
 }
 
