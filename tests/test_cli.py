@@ -26,7 +26,7 @@ fn norm(x: f32[B, C]) -> (y: f32[B, C]) {
 }
 """
 TWO = SCALE + "fn twice(v: f32[N]) -> (u: f32[N]) { u[i] = 2 * v[i] }\n"
-COMMANDS = ("run", "build", "check", "bench", "opt", "explain", "targets")
+COMMANDS = ("run", "build", "check", "sim", "bench", "opt", "explain", "targets")
 
 
 def identity(declaration):
@@ -86,7 +86,7 @@ def test_wrong_usage(plait, words, message):
     assert message in plait.fails(*words.split(), status=2)
 
 
-@pytest.mark.parametrize("name", ["ring.xml", "gemm.sdfg", "gemm.sdfgz"])
+@pytest.mark.parametrize("name", ["gemm.sdfg", "gemm.sdfgz"])
 def test_other_formats_are_refused(plait, name):
     assert re.match(rf".*{name}: error: .*not supported", plait.fails("run", plait.write("<algo/>", name)))
 
@@ -256,7 +256,7 @@ def test_only_running_native_code_needs_a_c_compiler(plait, tmp_path):
     assert plait.run(SCALE, env=env)["y"].shape == (64, 8)
     assert plait.json("build", plait.write(SCALE), "-o", "out", env=env)["files"]
     runs = {target["name"]: target["runs_here"] for target in plait.json("targets", env=env)["targets"]}
-    assert runs == {"interp": True, "c": False, "cpu": False}
+    assert runs == {"interp": True, "c": False, "cpu": False, "msccl": False}
 
 
 def test_a_foreign_machine_is_built_for_but_not_run(plait):
@@ -383,15 +383,28 @@ def test_explain_draws_what_graphviz_reads(plait):
     assert all("f32[" in node["label"] for node in nodes), "an edge names a tensor that has no box"
 
 
-@pytest.mark.parametrize(("compiler", "language"), [("cc", "c"), ("c++", "c++")])
-def test_the_example_of_the_c_api(plait, compiler, language):
+def build_example(plait, name, compiler, language):
     sanitizers = re.search(r"^PLAIT_SANITIZE:\w+=(.+)", (BUILD / "CMakeCache.txt").read_text(), re.M)
-    program = plait.folder / "fit_line"
+    program = plait.folder / name
     flags = ["-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'include'}", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}"]
     flags += [f"-fsanitize={sanitizers[1]}"] if sanitizers else []
-    source = ROOT / "examples" / "fit_line.c"
+    source = ROOT / "examples" / f"{name}.c"
     subprocess.run(
         [require_tool(compiler), *flags, "-x", language, source, "-lplait", "-o", program], check=True
     )
+    return program
+
+
+@pytest.mark.parametrize(("compiler", "language"), [("cc", "c"), ("c++", "c++")])
+def test_the_example_of_the_c_api(plait, compiler, language):
+    program = build_example(plait, "fit_line", compiler, language)
     printed = subprocess.run([program], env=plait.env, capture_output=True, text=True, check=True).stdout
     assert printed == "w = 2.000 -3.000 0.500, loss = 0.000000\n"
+
+
+@pytest.mark.parametrize(("compiler", "language"), [("cc", "c"), ("c++", "c++")])
+def test_the_example_of_a_collective(plait, compiler, language):
+    program = build_example(plait, "ring_allreduce", compiler, language)
+    xml = subprocess.run([program, "5", "rccl"], capture_output=True, text=True, check=True).stdout
+    (proof,) = plait.json("check", plait.write(xml, "ring.xml"), "--runtime", "rccl")["proofs"]
+    assert (proof["verdict"], proof["collective"], proof["ranks"]) == ("ok", "allreduce", 5)

@@ -7,12 +7,34 @@
 #include "cli/cli.h"
 
 const Flag flags[FLAG_COUNT] = {
-    [FLAG_ENTRY] = {'e', "entry", "NAME", "the function, if the file has several"},
+    [FLAG_ENTRY] = {'e', "entry", "NAME", "the function or collective, if the file has several"},
     [FLAG_INPUT] = {'i', "input", "IN.npz", "arrays by parameter name; their shapes give the sizes"},
     [FLAG_OUTPUT] = {'o', "output", "PATH", "where the results go"},
     [FLAG_GRAD] = {0, "grad", NULL, "derive gradients: d_RESULT goes in, d_PARAMETER comes out"},
     [FLAG_DEFINE] = {'D', "define", "NAME=VALUE", "pin a size or set a constant"},
     [FLAG_TARGET] = {0, "target", "NAME", "one of `plait targets` (default: cpu)"},
+    [FLAG_RANKS] = {'n', "ranks", "N", "the number of ranks of a collective"},
+    [FLAG_ROOT] = {0, "root", "R", "the root of a broadcast, reduce, gather or scatter (default: 0)"},
+    [FLAG_TOPOLOGY] = {0, "topology", "SPEC",
+                       "a built-in name, a JSON file, or the text of nvidia-smi topo -m"},
+    [FLAG_COLLECTIVE] = {0, "collective", "KIND", "take the algorithms for this one, such as allreduce"},
+    [FLAG_BYTES] = {0, "bytes", "SIZE", "the size of the call, such as 8M or 1GiB"},
+    [FLAG_MIN_BYTES] = {0, "min-bytes", "SIZE", "the least size of a call"},
+    [FLAG_MAX_BYTES] = {0, "max-bytes", "SIZE", "the largest size of a call"},
+    [FLAG_RUNTIME] = {0, "runtime", "NAME", "whose limits to keep: portable, microsoft, azure, rccl or none"},
+    [FLAG_PROTOCOL] = {0, "protocol", "NAME", "Simple, LL or LL128"},
+    [FLAG_INSTANCES] = {0, "instances", "N", "run so many copies side by side, each on a part of the data"},
+    [FLAG_LAYOUT] = {0, "layout", "HOW", "of the instances' chunks: interleaved or batched"},
+    [FLAG_THREADBLOCKS] = {0, "threadblocks", "HOW", "auto, or manual to follow the program's hints"},
+    [FLAG_FUSE] = {0, "fuse", NULL, "join a receive to the send that follows it (the default)"},
+    [FLAG_NO_FUSE] = {0, "no-fuse", NULL, "keep them apart"},
+    [FLAG_HOIST_WAITS] = {0, "hoist-waits", NULL, "gather the waits of a run of local reduces before it"},
+    [FLAG_NO_HOIST_WAITS] = {0, "no-hoist-waits", NULL, "leave them in place (the default)"},
+    [FLAG_SHOW_RANK] = {0, "show-rank", "R", "list the steps of this rank (default: 0)"},
+    [FLAG_TRACE] = {0, "trace", "OUT.json", "write a timeline for Perfetto"},
+    [FLAG_HTML] = {0, "html", "OUT.html", "write a timeline as one page"},
+    [FLAG_SAVE_TOPOLOGY] = {0, "save-topology", "OUT.json", "write the topology as JSON, to edit"},
+    [FLAG_LIST_TOPOLOGIES] = {0, "list-topologies", NULL, "name the built-in topologies"},
     [FLAG_MACHINE] = {0, "machine", "NAME", "the processor to plan for (default: this one)"},
     [FLAG_THREADS] = {0, "threads", "N", "default: OMP_NUM_THREADS, or every core"},
     [FLAG_SEED] = {0, "seed", "N", "for the random inputs of a run without -i (default: 0)"},
@@ -42,12 +64,17 @@ static FlagId flag_in(char *word, char **attached) {
     return FLAG_COUNT;
 }
 
+static void add_word(Words *words, const char *word) {
+    words->at[words->count++] = word;
+}
+
 static bool take_define(Job *job, char *value) {
     char *equals = strchr(value, '=');
     if (!equals || equals == value || !equals[1])
         return refuse(job, PLAIT_BAD_USAGE, "-D takes NAME=VALUE, not '%s'", value);
     *equals = '\0';
-    plait_define(job->options, value, equals + 1);
+    add_word(&job->define_names, value);
+    add_word(&job->define_values, equals + 1);
     return true;
 }
 
@@ -71,10 +98,31 @@ static bool take_number(Job *job, FlagId id, uint64_t least, uint64_t most, uint
                   flags[id].name, least, most, value);
 }
 
-static bool take_count(Job *job, FlagId id, int most, int *count) {
+static bool take_int(Job *job, FlagId id, int least, int most, int *value) {
     uint64_t number = 0;
-    if (!take_number(job, id, 1, (uint64_t)most, &number)) return false;
-    *count = (int)number;
+    if (!take_number(job, id, (uint64_t)least, (uint64_t)most, &number)) return false;
+    *value = (int)number;
+    return true;
+}
+
+static bool take_either(Job *job, FlagId id, const char *one, const char *other) {
+    const char *value = job->values[id];
+    return !strcmp(value, one) || !strcmp(value, other) ||
+           refuse(job, PLAIT_BAD_USAGE, "--%s takes %s or %s, not '%s'", flags[id].name, one, other, value);
+}
+
+static bool take_sizes(Job *job, char *list) {
+    if (!job->command->compares) {
+        job->size_count = 1;
+        return parse_size(job, FLAG_BYTES, list, &job->sizes[0]);
+    }
+    for (char *next = NULL; list; list = next) {
+        next = strchr(list, ',');
+        if (next) *next++ = '\0';
+        if (job->size_count == MAX_SIZES)
+            return refuse(job, PLAIT_BAD_USAGE, "--bytes takes at most %d sizes", MAX_SIZES);
+        if (!parse_size(job, FLAG_BYTES, list, &job->sizes[job->size_count++])) return false;
+    }
     return true;
 }
 
@@ -83,17 +131,24 @@ static bool take_flag(Job *job, FlagId id, char *value) {
     switch (id) {
     case FLAG_DEFINE: return take_define(job, value);
     case FLAG_PASSES: return take_passes(job, value);
-    case FLAG_THREADS: return take_count(job, id, PLAIT_MAX_THREADS, &job->threads);
-    case FLAG_REPEAT: return take_count(job, id, MAX_TIMED_RUNS, &job->repeat);
+    case FLAG_THREADS: return take_int(job, id, 1, PLAIT_MAX_THREADS, &job->threads);
+    case FLAG_REPEAT: return take_int(job, id, 1, MAX_TIMED_RUNS, &job->repeat);
     case FLAG_SEED: return take_number(job, id, 0, UINT64_MAX, &job->seed);
-    case FLAG_ENTRY: plait_set_entry(job->options, value); break;
-    case FLAG_GRAD: plait_set_gradients(job->options, true); break;
-    case FLAG_TARGET: plait_set_target(job->options, value); break;
-    case FLAG_MACHINE: plait_set_machine(job->options, value); break;
-    case FLAG_DUMP_AFTER: plait_add_dump(job->options, value); break;
-    case FLAG_TIME_PASSES: plait_set_time_passes(job->options, true); break;
-    case FLAG_VERIFY: plait_set_verify(job->options, true); break;
-    case FLAG_INSTRUMENT: plait_set_instrument(job->options, true); break;
+    case FLAG_RANKS: return take_int(job, id, 1, PLAIT_MAX_RANKS, &job->ranks);
+    case FLAG_ROOT: return take_int(job, id, 0, PLAIT_MAX_RANKS - 1, &job->root);
+    case FLAG_SHOW_RANK: return take_int(job, id, 0, PLAIT_MAX_RANKS - 1, &job->shown_rank);
+    case FLAG_INSTANCES: return take_int(job, id, 1, PLAIT_MAX_INSTANCES, &job->instances);
+    case FLAG_LAYOUT: return take_either(job, id, "interleaved", "batched");
+    case FLAG_THREADBLOCKS: return take_either(job, id, "auto", "manual");
+    case FLAG_BYTES: return take_sizes(job, value);
+    case FLAG_MIN_BYTES: return parse_size(job, id, value, &job->min_bytes);
+    case FLAG_MAX_BYTES: return parse_size(job, id, value, &job->max_bytes);
+    case FLAG_FUSE: job->values[FLAG_NO_FUSE] = NULL; break;
+    case FLAG_NO_FUSE: job->values[FLAG_FUSE] = NULL; break;
+    case FLAG_HOIST_WAITS: job->values[FLAG_NO_HOIST_WAITS] = NULL; break;
+    case FLAG_NO_HOIST_WAITS: job->values[FLAG_HOIST_WAITS] = NULL; break;
+    case FLAG_ENTRY: add_word(&job->entry_names, value); break;
+    case FLAG_DUMP_AFTER: add_word(&job->dumps, value); break;
     default: break;
     }
     return true;
@@ -116,14 +171,25 @@ static bool take_option(Job *job, int count, char **words, int *at) {
 }
 
 static bool take_file(Job *job, const char *word) {
-    if (job->file || !(job->command->flags & FLAG_BIT(FLAG_ENTRY)))
+    if ((job->files.count && !job->command->compares) || !(job->command->flags & FLAG_BIT(FLAG_ENTRY)))
         return refuse(job, PLAIT_BAD_USAGE, "'%s' is one word too many for `plait %s %s`", word,
                       job->command->name, job->command->usage);
-    job->file = word;
+    add_word(&job->files, word);
+    return true;
+}
+
+static bool make_room(Job *job, int count) {
+    Words *const lists[] = {&job->files, &job->entry_names, &job->define_names, &job->define_values,
+                            &job->dumps};
+    job->word_memory = calloc((size_t)count * COUNT_OF(lists) + 1, sizeof *job->word_memory);
+    if (!job->word_memory) return refuse(job, PLAIT_UNAVAILABLE, "out of memory");
+    for (int number = 0; number < COUNT_OF(lists); number++)
+        lists[number]->at = job->word_memory + (size_t)number * (size_t)count;
     return true;
 }
 
 bool parse_arguments(Job *job, int count, char **words) {
+    if (!make_room(job, count)) return false;
     bool options_ended = false;
     for (int at = 0; at < count; at++) {
         const bool is_option = !options_ended && words[at][0] == '-' && words[at][1];

@@ -1,7 +1,6 @@
 /* `plait bench`: times the compile, and then calls on memory that was prepared once. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "cli/cli.h"
 
@@ -14,12 +13,6 @@ typedef struct {
     double *seconds; /* of each timed run */
     long forward_calls, other_calls;
 } Bench;
-
-static double now(void) {
-    struct timespec time = {0};
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static bool call_functions(Bench *bench, int count) {
     Job *job = bench->job;
@@ -52,13 +45,13 @@ static void report_times(Job *job, bool with_backward, double *seconds, int runs
 
 static bool time_functions(Bench *bench, int count) {
     Job *job = bench->job;
-    const double first = now();
+    const double first = seconds_now();
     int runs = 0;
     for (double start = first;
          job->repeat ? runs < job->repeat
                      : runs < LEAST_RUNS || (runs < MAX_TIMED_RUNS && start - first < TIMED_SECONDS);) {
         if (!call_functions(bench, count)) return false;
-        const double end = now();
+        const double end = seconds_now();
         bench->seconds[runs++] = end - start;
         start = end;
     }
@@ -122,9 +115,9 @@ static bool measure(Bench *bench, double compile_seconds) {
 bool command_bench(Job *job) {
     plait_set_default_sizes(job->options, true);
     if (!open_files(job)) return false;
-    const double start = now();
+    const double start = seconds_now();
     if (!succeeded(job, plait_compile(job->source, job->options, &job->module))) return false;
-    const double compile_seconds = now() - start;
+    const double compile_seconds = seconds_now() - start;
     Bench bench = {.job = job, .seconds = calloc(MAX_TIMED_RUNS, sizeof(double))};
     const bool done = (bench.seconds || refuse(job, PLAIT_UNAVAILABLE, "out of memory")) &&
                       succeeded(job, plait_prepare(job->module, job->inputs, job->seed, &bench.arguments)) &&

@@ -1,14 +1,24 @@
-/* The commands that run nothing: build, check, opt, explain and targets. */
+/* The commands that run nothing: build, opt, explain and targets. */
 #include <stdio.h>
 #include <string.h>
 
 #include "cli/cli.h"
 
+bool has_file(Job *job) {
+    return job->files.count || refuse(job, PLAIT_BAD_USAGE, "no file was given: plait %s %s",
+                                      job->command->name, job->command->usage);
+}
+
+void report_file(Job *job, json_t *files, const char *name) {
+    const char *folder = job->values[FLAG_OUTPUT];
+    if (job->result)
+        json_array_append_new(files, json_text(name));
+    else
+        printf("%s%s%s\n", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
+}
+
 bool open_files(Job *job) {
-    if (!job->file)
-        return refuse(job, PLAIT_BAD_USAGE, "no file was given: plait %s %s", job->command->name,
-                      job->command->usage);
-    if (!succeeded(job, plait_source_read(job->file, &job->source))) return false;
+    if (!has_file(job) || !succeeded(job, plait_source_read(job->files.at[0], &job->source))) return false;
     const char *inputs = job->values[FLAG_INPUT];
     if (inputs && !succeeded(job, plait_arrays_open(inputs, &job->inputs))) return false;
     plait_set_inputs(job->options, job->inputs);
@@ -18,31 +28,18 @@ bool open_files(Job *job) {
 bool command_build(Job *job) {
     const char *folder = job->values[FLAG_OUTPUT];
     if (!folder) return refuse(job, PLAIT_BAD_USAGE, "`plait build` needs a folder for its files: -o DIR");
-    if (!open_files(job) || !succeeded(job, plait_generate(job->source, job->options, &job->module)) ||
+    bool is_collective = false;
+    if (!open_files(job) || !choose_half(job, &is_collective)) return false;
+    if (is_collective) return build_collective(job);
+    if (!succeeded(job, plait_generate(job->source, job->options, &job->module)) ||
         !succeeded(job, plait_write_files(job->module, folder)))
         return false;
     report_module(job);
     json_t *files = result_list(job, "files");
     const PlaitFile *file = NULL;
-    for (int number = 0; (file = plait_file(job->module, number)); number++) {
-        if (job->result)
-            json_array_append_new(files, json_text(file->name));
-        else
-            printf("%s%s%s\n", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", file->name);
-    }
+    for (int number = 0; (file = plait_file(job->module, number)); number++)
+        report_file(job, files, file->name);
     return true;
-}
-
-/* Wrong usage, or a lack in this machine, says nothing about the file, so it gets no verdict. */
-bool command_check(Job *job) {
-    const bool valid = open_files(job) && succeeded(job, plait_check(job->source, job->options));
-    if (!valid && job->status != PLAIT_BAD_INPUT) return false;
-    const char *verdict = valid ? "ok" : "malformed";
-    if (job->result)
-        json_object_set_new(job->result, "verdict", json_text(verdict));
-    else
-        puts(verdict);
-    return valid;
 }
 
 static bool print_text(Job *job, PlaitTextKind kind, const char *key) {
@@ -90,9 +87,11 @@ static json_t *json_remark(const PlaitRemark *remark) {
 }
 
 bool command_explain(Job *job) {
+    bool is_collective = false;
+    if (!open_files(job) || !choose_half(job, &is_collective)) return false;
+    if (is_collective) return explain_collective(job);
     plait_set_default_sizes(job->options, true);
-    if (!open_files(job) || !succeeded(job, plait_generate(job->source, job->options, &job->module)))
-        return false;
+    if (!succeeded(job, plait_generate(job->source, job->options, &job->module))) return false;
     if (job->values[FLAG_DOT]) return print_text(job, PLAIT_TEXT_GRAPHVIZ, "dot");
     if (!job->result) return print_text(job, PLAIT_TEXT_EXPLANATION, NULL);
     report_module(job);

@@ -4,7 +4,7 @@
 
 #include "cli/cli.h"
 
-enum { HELP_COLUMN = 28 };
+enum { HELP_COLUMN = 31 };
 
 static void print_flag(const Flag *flag) {
     int width =
@@ -30,7 +30,9 @@ static void print_command_help(const Command *command) {
 }
 
 static void print_overview(void) {
-    puts("Plait compiles tensor programs: it differentiates them, fuses them, and runs them or writes C.\n\n"
+    puts("Plait compiles tensor programs: it differentiates them, fuses them, and runs them or writes C.\n"
+         "It also compiles collective algorithms: it proves them, predicts their time, and writes MSCCL "
+         "XML.\n\n"
          "Usage: plait COMMAND FILE [OPTIONS]\n"
          "       plait COMMAND --help\n"
          "       plait --version\n\n"
@@ -38,7 +40,7 @@ static void print_overview(void) {
     for (int number = 0; command_at(number); number++)
         printf("  %-9s%s\n", command_at(number)->name, command_at(number)->summary);
     puts("\nCommon options:");
-    for (FlagId id = FLAG_ENTRY; id <= FLAG_TARGET; id++) print_flag(&flags[id]);
+    for (FlagId id = FLAG_ENTRY; id <= FLAG_RANKS; id++) print_flag(&flags[id]);
     print_flag(&flags[FLAG_JSON]);
     puts("\nExamples:");
     for (int number = 0; command_at(number); number++) print_example(command_at(number)->examples);

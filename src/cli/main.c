@@ -7,43 +7,52 @@
 
 #include "cli/cli.h"
 
-enum {
-    ALWAYS = FLAG_BIT(FLAG_JSON) | FLAG_BIT(FLAG_HELP),
-    COMPILING = ALWAYS | FLAG_BIT(FLAG_ENTRY) | FLAG_BIT(FLAG_INPUT) | FLAG_BIT(FLAG_GRAD) |
-                FLAG_BIT(FLAG_DEFINE) | FLAG_BIT(FLAG_TARGET) | FLAG_BIT(FLAG_MACHINE) |
-                FLAG_BIT(FLAG_DUMP_AFTER) | FLAG_BIT(FLAG_TIME_PASSES) | FLAG_BIT(FLAG_VERIFY) |
-                FLAG_BIT(FLAG_INSTRUMENT),
-    RUNNING = COMPILING | FLAG_BIT(FLAG_THREADS) | FLAG_BIT(FLAG_SEED),
-};
+#define ALWAYS (FLAG_BIT(FLAG_JSON) | FLAG_BIT(FLAG_HELP))
+#define ANY_ENTRY (ALWAYS | FLAG_BIT(FLAG_ENTRY) | FLAG_BIT(FLAG_DEFINE) | FLAG_BIT(FLAG_TIME_PASSES))
+#define COMPILING \
+    (ANY_ENTRY | FLAG_BIT(FLAG_INPUT) | FLAG_BIT(FLAG_GRAD) | FLAG_BIT(FLAG_TARGET) | \
+     FLAG_BIT(FLAG_MACHINE) | FLAG_BIT(FLAG_DUMP_AFTER) | FLAG_BIT(FLAG_VERIFY) | FLAG_BIT(FLAG_INSTRUMENT))
+#define RUNNING (COMPILING | FLAG_BIT(FLAG_THREADS) | FLAG_BIT(FLAG_SEED))
+#define LOWERING (FLAGS_FROM(FLAG_RANKS, FLAG_TOPOLOGY) | FLAGS_FROM(FLAG_MIN_BYTES, FLAG_NO_HOIST_WAITS))
 
 static const Command commands[] = {
     {"run", "FILE [-i IN.npz] [-o OUT.npz]", "compile a function and run it",
      "plait run lib/nn.plait -e softmax -D C=1000\n"
      "plait run lib/mhc.plait -e mhc_layer --grad -i in.npz -o out.npz\n",
-     RUNNING | FLAG_BIT(FLAG_OUTPUT), command_run},
-    {"build", "FILE -o DIR", "write C sources, a header, a sample main and a CMake file",
+     RUNNING | FLAG_BIT(FLAG_OUTPUT), .run = command_run},
+    {"build", "FILE -o DIR", "write a function as C, or a collective as MSCCL XML",
      "plait build lib/nn.plait -e layernorm --grad -D C=1024 -o layernorm\n"
-     "plait build lib/nn.plait -e softmax --machine neon -D C=1000 -o softmax\n",
-     COMPILING | FLAG_BIT(FLAG_OUTPUT), command_build},
-    {"check", "FILE", "validate a file, and print `ok` or `malformed`",
-     "plait check lib/mhc.plait\n"
+     "plait build lib/nn.plait -e softmax --machine neon -D C=1000 -o softmax\n"
+     "plait build lib/collectives.plait -e ring_allreduce -n 8 --target msccl -o xml\n"
+     "plait build xml/ring_allreduce.xml --target msccl --runtime rccl -o rccl\n",
+     COMPILING | LOWERING | FLAG_BIT(FLAG_OUTPUT), .run = command_build},
+    {"check", "FILE [-n RANKS]", "validate functions, and prove collectives and MSCCL XML",
+     "plait check lib/collectives.plait -e ring_allreduce -n 8\n"
+     "plait check allreduce.xml --bytes 64M --runtime rccl\n"
      "plait check lib/mhc.plait -e mhc_layer --grad -D n=4\n",
-     COMPILING, command_check},
+     COMPILING | LOWERING | FLAG_BIT(FLAG_BYTES), .run = command_check},
+    {"sim", "FILE... [-n RANKS] [--topology SPEC]", "predict the time of collectives, and rank them",
+     "plait sim lib/collectives.plait --collective allreduce -n 16 --topology dgx-a100:nodes=2\n"
+     "plait sim lib/collectives.plait -e ring_allreduce -n 8 --bytes 4M --html ring.html\n"
+     "plait sim mine.xml theirs.xml --topology topo.txt --min-bytes 1K --max-bytes 64M\n",
+     ANY_ENTRY | (COLLECTIVE_FLAGS & ~FLAG_BIT(FLAG_SHOW_RANK)), .run = command_sim, .compares = true},
     {"bench", "FILE [--check]", "time the compile, the forward pass and the gradients",
      "plait bench lib/mhc.plait -e mhc_layer --grad -D B=256 -D n=4 -D C=1024 --check\n"
      "plait bench lib/nn.plait -e layernorm -D B=2048 -D C=1024 --threads 2 --instrument\n",
-     RUNNING | FLAG_BIT(FLAG_CHECK) | FLAG_BIT(FLAG_REPEAT), command_bench},
+     RUNNING | FLAG_BIT(FLAG_CHECK) | FLAG_BIT(FLAG_REPEAT), .run = command_bench},
     {"opt", "FILE [-p PASS,... | --until PASS]", "run passes on source or IR text, and print IR text",
      "plait opt lib/nn.plait -e softmax -p simplify,differentiate\n"
      "plait opt lib/nn.plait -e softmax -D C=64 --until lower-graph\n"
      "plait opt --list-passes\n",
-     COMPILING | FLAG_BIT(FLAG_PASSES) | FLAG_BIT(FLAG_UNTIL) | FLAG_BIT(FLAG_LIST_PASSES), command_opt},
-    {"explain", "FILE [--dot]", "show what was saved, fused and placed, and why",
+     COMPILING | FLAG_BIT(FLAG_PASSES) | FLAG_BIT(FLAG_UNTIL) | FLAG_BIT(FLAG_LIST_PASSES),
+     .run = command_opt},
+    {"explain", "FILE [--dot]", "show what was saved, fused, placed or scheduled, and why",
      "plait explain lib/mhc.plait -e mhc_layer --grad -D n=4 -D C=1024\n"
-     "plait explain lib/nn.plait -e layernorm --dot | dot -Tsvg > layernorm.svg\n",
-     COMPILING | FLAG_BIT(FLAG_DOT), command_explain},
+     "plait explain lib/nn.plait -e layernorm --dot | dot -Tsvg > layernorm.svg\n"
+     "plait explain lib/collectives.plait -e ring_allreduce -n 4 --show-rank 2\n",
+     COMPILING | LOWERING | FLAG_BIT(FLAG_DOT) | FLAG_BIT(FLAG_SHOW_RANK), .run = command_explain},
     {"targets", "", "list the targets and machines, and what can run here", "plait targets\n", ALWAYS,
-     command_targets},
+     .run = command_targets},
 };
 
 const Command *command_at(int number) {
@@ -55,14 +64,6 @@ static bool find_command(Job *job, const char *name) {
         if (!strcmp(command_at(number)->name, name)) job->command = command_at(number);
     return job->command ||
            refuse(job, PLAIT_BAD_USAGE, "there is no command '%s'; `plait --help` lists them", name);
-}
-
-static void print_message(void *data, PlaitMessageKind kind, const char *text) {
-    Job *job = data;
-    fputs(text, stderr);
-    if (kind != PLAIT_NOTE || !job->result) return;
-    json_t *notes = json_object_get(job->result, "notes");
-    json_array_append_new(notes ? notes : result_list(job, "notes"), json_text(text));
 }
 
 /* Known before the other words are judged, so that a usage error comes out as JSON too. */
@@ -87,17 +88,16 @@ static void dispatch(Job *job, int count, char **words) {
         if (count == 1 || find_command(job, words[1])) print_help_alone(job);
     } else {
         if (asks_for_json(count, words)) job->result = json_pack("{sb}", "ok", true);
-        if (!find_command(job, words[0]) || !succeeded(job, plait_options_new(&job->options))) return;
-        plait_set_listener(job->options, print_message, job);
-        if (!parse_arguments(job, count - 1, words + 1)) return;
+        if (!find_command(job, words[0]) || !parse_arguments(job, count - 1, words + 1)) return;
         if (job->values[FLAG_HELP])
             print_help_alone(job);
-        else
+        else if (make_options(job))
             job->command->run(job);
     }
 }
 
 static void finish_output(Job *job) {
+    erase_progress(job);
     if (job->result) {
         json_object_set_new(job->result, "ok", json_boolean(job->status == PLAIT_OK));
         json_dumpf(job->result, stdout, JSON_INDENT(2));
@@ -110,14 +110,19 @@ static void finish_output(Job *job) {
 
 int main(int count, char **words) {
     signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is a failed write, which is cleaned up */
-    Job job = {0};
+    Job job = {.shows_progress = stderr_is_terminal()};
     dispatch(&job, count > 0 ? count - 1 : 0, words + 1);
     finish_output(&job);
     json_decref(job.result);
+    json_decref(job.warnings);
+    plait_schedule_free(job.schedule);
+    plait_entries_free(job.entries);
     plait_module_free(job.module);
     plait_arrays_free(job.inputs);
     plait_source_free(job.source);
     plait_options_free(job.options);
+    plait_topology_free(job.topology);
     free((void *)job.passes);
+    free((void *)job.word_memory);
     return (int)job.status;
 }

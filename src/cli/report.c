@@ -5,16 +5,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "cli/cli.h"
 
 enum { TYPE_TEXT_BYTES = 256 };
 
+/* Of several failures in one job, the gravest gives the status, and the first in the input is the error. */
 static void record_failure(Job *job, const PlaitError *error) {
+    erase_progress(job);
     fflush(stdout); /* keeps the order when both streams go to one place */
     fputs(error->text, stderr);
-    job->status = error->status;
-    if (job->result)
+    if (error->status > job->status) job->status = error->status;
+    if (job->result && (job->status != PLAIT_BAD_INPUT || !json_object_get(job->result, "error")))
         json_object_set_new(job->result, "error",
                             json_pack("{si so so si si}", "status", (int)error->status, "message",
                                       json_text(error->message), "path", json_text(error->path), "line",
@@ -28,16 +31,20 @@ bool succeeded(Job *job, const PlaitError *error) {
     return false;
 }
 
+bool is_sound(Job *job, const PlaitVerdict *verdict) {
+    if (verdict->kind == PLAIT_SOUND) return true;
+    record_failure(job, &(PlaitError){PLAIT_BAD_INPUT, verdict->summary, verdict->text, verdict->path,
+                                      verdict->line, verdict->column});
+    return false;
+}
+
 bool refuse(Job *job, PlaitStatus status, const char *format, ...) {
     char message[1024], text[sizeof message + 16];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    for (char *at = message; *at; at++)
-        if ((unsigned char)*at < ' ')
-            *at = '?'; /* a word from the command line must not steer the terminal */
-    snprintf(text, sizeof text, "error: %s\n", message);
+    snprintf(text, sizeof text, "error: %s\n", make_printable(message));
     record_failure(job, &(PlaitError){.status = status, .message = message, .text = text});
     return false;
 }
@@ -68,7 +75,7 @@ json_t *json_shape(const PlaitTensor *tensor) {
 
 json_t *result_list(Job *job, const char *key) {
     if (!job->result) return NULL;
-    json_object_set_new(job->result, key, json_array());
+    if (!json_object_get(job->result, key)) json_object_set_new(job->result, key, json_array());
     return json_object_get(job->result, key);
 }
 
@@ -78,6 +85,12 @@ static const char *type_text(const PlaitTensor *tensor, char *out, size_t capaci
         length += (size_t)snprintf(out + length, capacity - length, "%s%" PRId64 "%s", axis ? ", " : "[",
                                    tensor->shape[axis], axis == tensor->rank - 1 ? "]" : "");
     return out;
+}
+
+double seconds_now(void) {
+    struct timespec time = {0};
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
 const char *time_text(double seconds, char *out, size_t capacity) {

@@ -89,6 +89,8 @@ static void probe(Context *ctx, void *data) {
     const Probe *names = data;
     const Target *target = catalog_target(ctx, names->target);
     require_runs_here(ctx, target, catalog_machine(ctx, target, names->machine));
+    if (target->takes_collectives)
+        fail(ctx, STATUS_MACHINE, NOWHERE, "Plait only writes it; MSCCL or RCCL runs it on GPUs");
     if (target->default_machine && !native_compiler(ctx))
         fail(ctx, STATUS_MACHINE, NOWHERE, "there is no C compiler: install one, or name it in CC");
 }

@@ -28,3 +28,19 @@ const PlaitError *plait_chunks_check(PlaitChunks *chunks, const PlaitVerdict **v
     *verdict = question.verdict;
     return error;
 }
+
+static void print(Context *ctx, void *data) {
+    Question *question = data;
+    question->text = language_print_chunks(ctx, question->chunks->program);
+}
+
+const PlaitError *plait_chunks_text(PlaitChunks *chunks, const char **text) {
+    REQUIRE(text);
+    *text = NULL;
+    REQUIRE(chunks);
+    Question question = {.chunks = chunks};
+    const PlaitError *error = attempt_anew(&chunks->text_memory, print, &question);
+    progress_end(&chunks->progress);
+    *text = question.text;
+    return error;
+}

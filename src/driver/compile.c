@@ -48,15 +48,36 @@ static void read_options(Context *ctx, Compile *compile) {
     }
 }
 
+static _Noreturn void refuse_collective(Context *ctx, const Compile *compile, const char *what) {
+    const Target *target = compile->module->target;
+    const char *why = compile->goal == GOAL_RUN     ? "which this version cannot run"
+                      : compile->goal == GOAL_CHECK ? "which plait_compile_collective() proves"
+                      : compile->goal != GOAL_FILES ? "on which no passes run"
+                      : target->takes_collectives
+                          ? "which plait_compile_collective() compiles"
+                          : format(ctx, "which target '%s' does not take", target->name);
+    fail(ctx, STATUS_USAGE, (Pos){.source = compile->given->source},
+         "%s, %s; `plait check` proves it, `plait sim` predicts its time, and `plait build --target msccl` "
+         "writes it as XML",
+         what, why);
+}
+
+static void require_function(Context *ctx, const Compile *compile) {
+    const char *entry = compile->options->entry ? intern(ctx, compile->options->entry) : NULL;
+    if (compile->program && language_is_collective(compile->program, entry))
+        refuse_collective(ctx, compile,
+                          entry ? format(ctx, "'%s' is a collective", entry)
+                                : "the file's entry is a collective");
+    if (compile->module->target->takes_collectives)
+        fail(ctx, STATUS_USAGE, (Pos){.source = compile->source},
+             "target '%s' takes only collectives, not functions", compile->module->target->name);
+}
+
 /* Positions point into the source for as long as the module lives, so the module has a copy. */
 static void parse(Context *ctx, Compile *compile) {
     const double start = clock_seconds();
-    const Source *given = compile->given->source;
-    Source *source = NEW(ctx, Source);
-    *source =
-        (Source){format(ctx, "%s", given->path),
-                 memcpy(allocate(ctx, given->length + 1, 1), given->text, given->length), given->length};
-    compile->source = source;
+    if (plait_source_is_xml(compile->given)) refuse_collective(ctx, compile, "MSCCL XML holds a collective");
+    const Source *source = compile->source = source_copy(ctx, compile->given->source);
     if (is_ir_text(source)) return;
     compile->program = language_parse(ctx, source);
     add_step(compile->module, "parse", "front end", start);
@@ -217,31 +238,22 @@ static void check_every_function(Context *ctx, Compile *compile) {
                  all.at[at].value);
 }
 
-static const char *steps_text(Context *ctx, const PlaitModule *module) {
-    Text text = {.ctx = ctx};
-    double total = 0;
-    EACH (step, module->steps) {
-        text_printf(&text, "%10.3f ms  %-9s  %s\n", 1e3 * step->seconds, step->kind, step->name);
-        total += step->seconds;
-    }
-    text_printf(&text, "%10.3f ms  total\n", 1e3 * total);
-    return text_string(&text);
-}
-
 static void compile_source(Context *ctx, void *data) {
     Compile *compile = data;
     const PlaitOptions *options = compile->options;
     read_options(ctx, compile);
     parse(ctx, compile);
+    require_function(ctx, compile);
     if (compile->goal == GOAL_CHECK && compile->program && !options->entry &&
-        language_entry_at(compile->program, 1))
+        (language_entry_at(compile->program, 1) || language_collective_at(compile->program, 0)))
         check_every_function(ctx, compile);
     else
         compile_entry(ctx, compile);
     EACH (name, options->dumps)
         if (strcmp(*name, "all") != 0 && !table_get(&compile->dumped, catalog_pass(ctx, *name)))
             note(ctx, NOWHERE, "there is nothing to dump after '%s', which did not run", *name);
-    if (options->time_passes) listener_send(options->listener, PLAIT_TIMES, steps_text(ctx, compile->module));
+    if (options->time_passes)
+        listener_send_times(options->listener, ctx, compile->module->steps.at, compile->module->steps.count);
 }
 
 static const PlaitError *compile_for(Compile compile, PlaitModule **made) {

@@ -8,7 +8,10 @@ extern const Target target_c, target_cpu;
 static const Target target_interp = {.name = "interp",
                                      .summary = "the interpreter, which needs no C compiler"};
 
-static const Target *const targets[] = {&target_interp, &target_c, &target_cpu};
+static const Target target_msccl = {
+    .name = "msccl", .summary = "MSCCL XML, from a collective", .takes_collectives = true};
+
+static const Target *const targets[] = {&target_interp, &target_c, &target_cpu, &target_msccl};
 
 const Target *target_at(int number) {
     return number >= 0 && number < COUNT_OF(targets) ? targets[number] : NULL;
