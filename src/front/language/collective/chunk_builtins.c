@@ -7,15 +7,20 @@
 ChunkProgram *program_at(Tracer *tracer, const Code *code) {
     if (!tracer->program)
         TRACE_ERROR(tracer, code, "there are no chunks yet: the head and the requirements come before them");
-    chunks_at(tracer->program, code->pos);
+    Site *site = &tracer->sites[code->number];
+    if (!*site) {
+        chunks_at(tracer->program, code->pos);
+        *site = tracer->program->site;
+    }
+    tracer->program->site = *site;
     return tracer->program;
 }
 
-static ChunkRef reference_of(Tracer *tracer, const Code *code) {
+static inline ChunkRef reference_of(Tracer *tracer, const Code *code) {
     return datum_reference(datum_of_kind(tracer, code, DATUM_REFERENCE));
 }
 
-static int buffer_of(Tracer *tracer, const Code *code) {
+static inline int buffer_of(Tracer *tracer, const Code *code) {
     const Datum buffer = datum_of(tracer, code);
     if (buffer.kind == DATUM_STRING) return buffer_named(tracer, code, buffer.text);
     if (buffer.kind != DATUM_BUFFER) reject_datum(tracer, code, buffer, "a buffer, or the name of a slice");
@@ -61,14 +66,17 @@ static Datum builtin_group(Tracer *tracer, const Code *call) {
 
 /* ---- Transfers ---- */
 
-/* From the last three arguments. */
-static Hints hints_of(Tracer *tracer, const Code *call) {
-    const Code *const *given = call->parts + call->count - 3;
-    if (!given[0] && !given[1] && !given[2]) return NO_HINTS;
+static Hints evaluate_hints(Tracer *tracer, const Code *call, const Code *const given[3]) {
     const int64_t send_block = integer_or(tracer, given[0], NO_HINT);
     const int64_t recv_block = integer_or(tracer, given[1], NO_HINT);
     const int64_t channel = integer_or(tracer, given[2], NO_HINT);
     return chunks_hints(program_at(tracer, call), send_block, recv_block, channel);
+}
+
+/* From the last three arguments. */
+static inline Hints hints_of(Tracer *tracer, const Code *call) {
+    const Code *const *given = call->parts + call->count - 3;
+    return given[0] || given[1] || given[2] ? evaluate_hints(tracer, call, given) : NO_HINTS;
 }
 
 static Datum builtin_copy(Tracer *tracer, const Code *call) {

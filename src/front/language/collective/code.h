@@ -84,6 +84,7 @@ typedef struct Code {
         const struct Procedure *callee;
         bool may_end_early; /* of a loop: it has a `break` or a `return` */
     };
+    int number; /* among all codes of the collective and its procedures */
     int count;
     const struct Code **parts;
 } Code;
@@ -98,6 +99,7 @@ typedef struct Procedure {
 } Procedure;
 
 typedef struct Tracer Tracer;
+typedef Datum Evaluator(Tracer *tracer, const Code *code);
 
 enum { MAX_BUILTIN_PARAMETERS = 7 };
 
@@ -106,7 +108,7 @@ typedef enum { BUILTIN_FUNCTION, BUILTIN_METHOD, BUILTIN_PROPERTY } BuiltinForm;
 /* It evaluates its own arguments. The owner of a method or a property is the first. */
 typedef struct Builtin {
     const char *name;
-    Datum (*run)(Tracer *tracer, const Code *call);
+    Evaluator *run;
     BuiltinForm form;
     int required;
     const char *parameters[MAX_BUILTIN_PARAMETERS + 1]; /* up to a NULL */
@@ -126,6 +128,7 @@ typedef struct {
     Context *ctx;
     Table procedure_of;          /* by routine */
     VEC(Procedure *) procedures; /* all that are called, in order of discovery */
+    int code_count;
 
     /* Of the routine at hand. */
     Procedure *procedure;

@@ -62,6 +62,7 @@ static void resolve_collective(Context *ctx, const Routine *routine, Head *head)
         PUSH(ctx, head->requirements, resolve_claim(&resolver, body.at));
     head->procedure.body = resolve_block(&resolver, body);
     resolve_callees(&resolver);
+    head->code_count = resolver.code_count;
 }
 
 /* ---- Ranks, root and requirements. Each step is false once it has refused. ---- */
@@ -143,6 +144,7 @@ static void run_job(Context *ctx, void *argument) {
     bind_parameters(tracer, &head->procedure, job->defines);
     if ((fixed_ranks && !take_fixed_ranks(job, fixed_ranks)) || job->extent == UNTIL_RANKS) return;
     if (!settle_root(job) || !meets_requirements(job) || job->extent == UNTIL_REQUIREMENTS) return;
+    tracer->sites = NEW_ARRAY(tracer->ctx, Site, head->code_count);
     tracer->program = program_of_settings(ctx, tracer, head);
     trace_body(tracer, head->procedure.body);
 }

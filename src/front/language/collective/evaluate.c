@@ -68,18 +68,22 @@ static Datum evaluate_comprehension(Tracer *tracer, const Code *code) {
     return items;
 }
 
-Datum trace_expression(Tracer *tracer, const Code *code) {
-    tracer->steps_left -= code->count; /* loops and calls look at what is left */
-    switch (code->kind) {
-    case CODE_GLOBAL: return tracer->globals[code->slot];
-    case CODE_UNARY: return operate_on_one(tracer, code);
-    case CODE_CHAIN: return operate_on_chain(tracer, code);
-    case CODE_SUBSCRIPT: return evaluate_subscript(tracer, code);
-    case CODE_RANGE: return evaluate_range(tracer, code);
-    case CODE_LIST: return evaluate_list(tracer, code);
-    case CODE_COMPREHENSION: return evaluate_comprehension(tracer, code);
-    case CODE_BUILTIN: return code->builtin->run(tracer, code);
-    case CODE_CALL: return trace_call(tracer, code);
-    default: fail_bug(tracer->ctx, "a statement stands where a value should");
-    }
+static Datum evaluate_global(Tracer *tracer, const Code *code) {
+    return tracer->globals[code->slot];
 }
+
+static Datum evaluate_builtin_call(Tracer *tracer, const Code *code) {
+    return code->builtin->run(tracer, code);
+}
+
+Evaluator *const evaluators[CODE_CALL + 1] = {
+    [CODE_GLOBAL] = evaluate_global,
+    [CODE_UNARY] = operate_on_one,
+    [CODE_CHAIN] = operate_on_chain,
+    [CODE_SUBSCRIPT] = evaluate_subscript,
+    [CODE_RANGE] = evaluate_range,
+    [CODE_LIST] = evaluate_list,
+    [CODE_COMPREHENSION] = evaluate_comprehension,
+    [CODE_BUILTIN] = evaluate_builtin_call,
+    [CODE_CALL] = trace_call,
+};

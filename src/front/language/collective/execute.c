@@ -91,7 +91,7 @@ static Flow execute(Tracer *tracer, const Code *code) {
         if (message) TRACE_ERROR(tracer, code, "%s", message);
         return FLOW_ON;
     }
-    default: trace_expression(tracer, code); return FLOW_ON;
+    default: datum_or_nothing(tracer, code); return FLOW_ON;
     }
 }
 

@@ -33,6 +33,7 @@ typedef struct {
     const Code *settings[SETTING_COUNT]; /* NULL where the head is silent */
     int rank_slot, index_slot;           /* of the two names that `given` may use */
     VEC(const Code *) requirements;
+    int code_count;
 } Head;
 
 /* ---- settings.c ---- */

@@ -120,7 +120,10 @@ Datum operate_on_chain(Tracer *tracer, const Code *chain) {
     Datum value = datum_of(tracer, chain->parts[0]);
     for (int at = 1; at < chain->count; at++) {
         const Code *step = chain->parts[at];
-        value = operate(tracer, step, value, datum_of(tracer, step->parts[0]));
+        const Datum right = datum_of(tracer, step->parts[0]);
+        value = value.kind == DATUM_INTEGER && right.kind == DATUM_INTEGER
+                    ? operate_on_integers(tracer, step, value.number, right.number)
+                    : operate(tracer, step, value, right);
     }
     return value;
 }

@@ -34,7 +34,7 @@ bool is_predefined(const char *name) {
 Code *code_start(Resolver *resolver, CodeKind kind, Pos pos, int part_count) {
     if (++resolver->depth > resolver->procedure->depth) resolver->procedure->depth = resolver->depth;
     Code *code = NEW(resolver->ctx, Code);
-    *code = (Code){.kind = kind, .pos = pos, .count = part_count};
+    *code = (Code){.kind = kind, .pos = pos, .number = resolver->code_count++, .count = part_count};
     if (part_count) code->parts = NEW_ARRAY(resolver->ctx, const Code *, part_count);
     return code;
 }
@@ -78,6 +78,7 @@ const Code *resolve_name(Resolver *resolver, const char *name, Pos pos) {
     *code = *meaning;
     code->name = name;
     code->pos = pos;
+    code->number = resolver->code_count++;
     return code;
 }
 

@@ -28,6 +28,7 @@ typedef struct {
 struct Tracer {
     Context *ctx;          /* of what is not needed afterwards */
     ChunkProgram *program; /* NULL while the head is read */
+    Site *sites; /* by the number of a code; 0 until it is needed */
     const Topology *topology;
     Datum globals[GLOBAL_COUNT];
 
@@ -50,13 +51,15 @@ struct Tracer {
 
 /* ---- Expressions (evaluate.c) ---- */
 
-Datum trace_expression(Tracer *tracer, const Code *code); /* a call may give nothing */
+extern Evaluator *const evaluators[CODE_CALL + 1]; /* by kind, but for locals and constants */
 _Noreturn void reject_datum(Tracer *tracer, const Code *code, Datum found, const char *wanted);
 const char *datum_kind_text(DatumKind kind); /* "an integer" */
 
 static inline Datum datum_or_nothing(Tracer *tracer, const Code *code) {
     if (code->kind == CODE_LOCAL) return tracer->slots[code->slot];
-    return code->kind == CODE_CONSTANT ? code->constant : trace_expression(tracer, code);
+    if (code->kind == CODE_CONSTANT) return code->constant;
+    tracer->steps_left -= code->count; /* loops and calls look at what is left */
+    return evaluators[code->kind](tracer, code);
 }
 
 static inline Datum datum_of(Tracer *tracer, const Code *code) {
