@@ -20,14 +20,15 @@ static const char *last_note(Context *ctx) {
     return context_note(ctx, context_note_count(ctx) - 1)->message;
 }
 
-static const char *const PROCEDURES = "import collectives\n"
-                                      "proc factorial(n) { if n < 2 { return 1 }; return n * factorial(n - 1) }\n"
-                                      "proc digits(a, b = a + 1, c = 0) { return 100 * a + 10 * b + c }\n"
-                                      "proc fresh(list = []) { list.append(1); return len(list) }\n"
-                                      "proc first_over(limit) { for i in 0..1 << 62 { if i > limit { return i } } }\n"
-                                      "proc hides(ranks) { ranks += 1; return ranks }\n"
-                                      "proc gcd(a, b) { return \"mine\" }\n"
-                                      "proc peers(rank) { return len(collectives.peers(rank)) }\n";
+static const char *const PROCEDURES =
+    "import collectives\n"
+    "proc factorial(n) { if n < 2 { return 1 }; return n * factorial(n - 1) }\n"
+    "proc digits(a, b = a + 1, c = 0) { return 100 * a + 10 * b + c }\n"
+    "proc fresh(list = []) { list.append(1); return len(list) }\n"
+    "proc first_over(limit) { for i in 0..1 << 62 { if i > limit { return i } } }\n"
+    "proc hides(ranks) { ranks += 1; return ranks }\n"
+    "proc gcd(a, b) { return \"mine\" }\n"
+    "proc peers(rank) { return len(collectives.peers(rank)) }\n";
 
 /* Each is a body, and what it prints last, in an all-to-all of 4 ranks with 2 chunks to a peer. */
 static const char *const PRINTS[][2] = {
@@ -44,8 +45,10 @@ static const char *const PRINTS[][2] = {
     {"print(log2(1), log2(15), log2(16), ceil_log2(1), ceil_log2(16), ceil_log2(17))", "0 3 4 0 4 5"},
     {"print(sqrt(0), sqrt(15), sqrt(16), sqrt(3037000499 ** 2 - 1))", "0 3 4 3037000498"},
     {"print([n for n in -2..9 if is_power_of_two(n)])", "[1, 2, 4, 8]"},
-    {"print(0..3, 3..0, 1..8 by 3, 3..0 by -1, reversed(0..3))", "[0, 1, 2] [] [1, 4, 7] [3, 2, 1] [2, 1, 0]"},
-    {"a = [5, 6, 7]; print(a[1], a[1..3], a + [8], len(a), a.find(7), a.find(9))", "6 [6, 7] [5, 6, 7, 8] 3 2 -1"},
+    {"print(0..3, 3..0, 1..8 by 3, 3..0 by -1, reversed(0..3))",
+     "[0, 1, 2] [] [1, 4, 7] [3, 2, 1] [2, 1, 0]"},
+    {"a = [5, 6, 7]; print(a[1], a[1..3], a + [8], len(a), a.find(7), a.find(9))",
+     "6 [6, 7] [5, 6, 7, 8] 3 2 -1"},
     {"a = [1]; b = a; b.append(2); b[0] += 4; print(a)", "[5, 2]"},
     {"a = [1, 2]; for x in a { a.append(x) }; print(a)", "[1, 2, 1, 2]"},
     {"a = []; a.append(a); print(a)", "[[[[[...]]]]]"},
@@ -61,22 +64,32 @@ static const char *const PRINTS[][2] = {
     {"print(digits(1), digits(c = 3, a = 5), digits(digits(0), digits(0) - 9))", "120 563 1010"},
     {"print(gcd(1, 2), peers(0), distances(5))", "mine 3 [1, 2, 4]"},
     {"c = chunk(1, input, 2, size = 4); print(c.rank, c.buffer, c.index, c.size)", "1 input 2 4"},
-    {"c = chunk(1, input, 2, 6); print([p.index for p in c.split(3)], c.split(2)[1].index, c[5].index)", "[2, 4, 6] 5 7"},
+    {"c = chunk(1, input, 2, 6); print([p.index for p in c.split(3)], c.split(2)[1].index, c[5].index)",
+     "[2, 4, 6] 5 7"},
     {"c = chunk(1, input, 2); print(chunk(1, input, 3).group(c) == chunk(1, input, 2, 2))", "true"},
-    {"c = chunk(1, input, 5).copy(0, scratch)\nprint(c.origin_rank, c.origin_index, c.destination_rank, c.destination_index)",
+    {"c = chunk(1, input, 5).copy(0, scratch)\nprint(c.origin_rank, c.origin_index, c.destination_rank, "
+     "c.destination_index)",
      "1 5 2 3"},
-    {"c = chunk(1, input, 5); print(c.copy(0, output).index, c.copy(0, \"s\").index, c.copy(0, \"s\").index)", "5 0 1"},
-    {"chunk(0, input, 0)\n.copy(1, output, 0)\nprint(chunk(1, output, 0).written, chunk(1, output, 0, 2).written)", "true false"},
-    {"chunk(0, input, 0).copy(1, \"s\", 2); print(buffer_size(1, \"s\"), buffer_size(0, \"s\"), buffer_size(0, input))", "3 0 8"},
-    {"print(slice(\"s\") == \"s\", slice(\"s\", 1) == slice(\"s\", 1), slice(\"s\", 1, -2))", "true true s_1_-2"},
-    {"print(slice(\"s\", 1) == \"s_1\", slice(\"s\", 1, 2) == slice(\"s\", 2, 1), new_slice(\"s\") == \"s\")", "false false false"},
+    {"c = chunk(1, input, 5); print(c.copy(0, output).index, c.copy(0, \"s\").index, c.copy(0, \"s\").index)",
+     "5 0 1"},
+    {"chunk(0, input, 0)\n.copy(1, output, 0)\nprint(chunk(1, output, 0).written, chunk(1, output, 0, "
+     "2).written)",
+     "true false"},
+    {"chunk(0, input, 0).copy(1, \"s\", 2); print(buffer_size(1, \"s\"), buffer_size(0, \"s\"), "
+     "buffer_size(0, input))",
+     "3 0 8"},
+    {"print(slice(\"s\") == \"s\", slice(\"s\", 1) == slice(\"s\", 1), slice(\"s\", 1, -2))",
+     "true true s_1_-2"},
+    {"print(slice(\"s\", 1) == \"s_1\", slice(\"s\", 1, 2) == slice(\"s\", 2, 1), new_slice(\"s\") == \"s\")",
+     "false false false"},
     {"print(chunk(2, output, 1))", "output[1] of rank 2 (nothing)"},
     {"for i in 0..2000 { print(i) }", "only the first 1000 prints are shown"},
 };
 
 IR_TEST(bodies_print_what_they_should) {
     for (int at = 0; at < COUNT_OF(PRINTS); at++) {
-        trace(ctx, format(ctx, "%scollective c: alltoall(chunks = 2) {\n%s\n}", PROCEDURES, PRINTS[at][0]), 4);
+        trace(ctx, format(ctx, "%scollective c: alltoall(chunks = 2) {\n%s\n}", PROCEDURES, PRINTS[at][0]),
+              4);
         assert_string_equal(last_note(ctx), PRINTS[at][1]);
     }
     trace(ctx, "collective c: allreduce { print(gcd(12, 18), gcd(0, 5)) }", 1);
@@ -92,7 +105,8 @@ IR_TEST(the_examples_in_the_manual_are_right) {
             const char *start = at + 4, *end = strstr(start, "```");
             at = end + 3;
             if (!strncmp(start, "plait ", 6)) continue;
-            const Verdict verdict = judge_chunks(ctx, trace(ctx, intern_bytes(ctx, start, (size_t)(end - start)), 8));
+            const Verdict verdict =
+                judge_chunks(ctx, trace(ctx, intern_bytes(ctx, start, (size_t)(end - start)), 8));
             assert_string_equal(verdict.summary, "");
             assert_true(verdict.result_checked);
             examples++;
@@ -117,8 +131,8 @@ IR_TEST(transfers_have_their_hints_and_positions) {
 
 IR_TEST(a_postcondition_is_judged) {
     const char *const start = "collective c: custom(chunks = 2) {\n"
-                                    "    expect(chunk(1, output, 0, 2), [chunk(r, input, 0, 2) for r in 0..2])\n"
-                                    "    chunk(0, input, 0, 2).copy(1, output, 0)";
+                              "    expect(chunk(1, output, 0, 2), [chunk(r, input, 0, 2) for r in 0..2])\n"
+                              "    chunk(0, input, 0, 2).copy(1, output, 0)";
     const char *right = format(ctx, "%s.reduce(chunk(1, input, 0, 2)) }", start);
     const char *wrong = format(ctx, "%s[0].reduce(chunk(1, input, 0)) }", start);
     assert_int_equal(judge_chunks(ctx, trace(ctx, right, 2)).kind, VERDICT_OK);
@@ -127,13 +141,14 @@ IR_TEST(a_postcondition_is_judged) {
 
 /* ---- Entries and heads ---- */
 
-static const char *const MIXED = "fn f(while: f32, proc: f32) -> (return: f32) { by = while; return = by + proc }\n"
-                                 "collective any(k = ranks // 2, on = false, word = \"a\", list = [1]):\n"
-                                 "        scatter(chunks = ranks // 4) {\n"
-                                 "    require ranks >= 4, \"it needs\", 4\n"
-                                 "    print(k, on, word, list, root, linked(0, 1), linked(0, 2))\n"
-                                 "}\n"
-                                 "collective fixed(nodes = 2): reduce(ranks = 4 * nodes, root = ranks - 1) { }\n";
+static const char *const MIXED =
+    "fn f(while: f32, proc: f32) -> (return: f32) { by = while; return = by + proc }\n"
+    "collective any(k = ranks // 2, on = false, word = \"a\", list = [1]):\n"
+    "        scatter(chunks = ranks // 4) {\n"
+    "    require ranks >= 4, \"it needs\", 4\n"
+    "    print(k, on, word, list, root, linked(0, 1), linked(0, 2))\n"
+    "}\n"
+    "collective fixed(nodes = 2): reduce(ranks = 4 * nodes, root = ranks - 1) { }\n";
 
 IR_TEST(a_file_mixes_functions_and_collectives) {
     const Program *program = parse(ctx, MIXED);
@@ -152,8 +167,8 @@ IR_TEST(defines_and_the_topology_reach_the_body) {
     language_collective(ctx, program, "any", (Defines){0}, 8, NOT_GIVEN, NULL);
     assert_string_equal(last_note(ctx), "4 false a [1] 0 true true");
     Define given[] = {{"k", "1"}, {"k", "-0x10"}, {"on", "true"}, {"word", "b c"}, {"list", "[3, -1]"}};
-    const ChunkProgram *chunks = language_collective(ctx, program, "any", (Defines){given, 5, 5}, NOT_GIVEN, 3,
-                                                     topology_open(ctx, "ring", 6));
+    const ChunkProgram *chunks = language_collective(ctx, program, "any", (Defines){given, 5, 5}, NOT_GIVEN,
+                                                     3, topology_open(ctx, "ring", 6));
     assert_string_equal(last_note(ctx), "-16 true b c [3, -1] 3 true false");
     assert_int_equal(chunks->collective.ranks, 6);
 }
@@ -163,12 +178,16 @@ IR_TEST(ranks_are_allowed_or_refused_without_tracing) {
     const Defines none = {0}, three = {&(Define){"nodes", "3"}, 1, 1};
     assert_null(language_collective_refusal(ctx, program, "any", none, 4, 3));
     assert_int_equal(context_note_count(ctx), 0);
-    assert_string_equal(language_collective_refusal(ctx, program, "any", none, 3, 0), "'any' cannot run on 3 ranks: it needs 4");
-    assert_string_equal(language_collective_refusal(ctx, program, "any", none, 4, 4), "the root must be from 0 to 3, not 4");
+    assert_string_equal(language_collective_refusal(ctx, program, "any", none, 3, 0),
+                        "'any' cannot run on 3 ranks: it needs 4");
+    assert_string_equal(language_collective_refusal(ctx, program, "any", none, 4, 4),
+                        "the root must be from 0 to 3, not 4");
     assert_non_null(language_collective_refusal(ctx, program, "any", none, 1000000000, 0));
     assert_null(language_collective_refusal(ctx, program, "fixed", three, 12, NOT_GIVEN));
-    assert_string_equal(language_collective_refusal(ctx, program, "fixed", none, 12, NOT_GIVEN), "'fixed' is written for 8 ranks, not 12");
-    assert_string_equal(language_collective_refusal(ctx, program, "fixed", none, 8, 0), "'fixed' is written for root 7, not 0");
+    assert_string_equal(language_collective_refusal(ctx, program, "fixed", none, 12, NOT_GIVEN),
+                        "'fixed' is written for 8 ranks, not 12");
+    assert_string_equal(language_collective_refusal(ctx, program, "fixed", none, 8, 0),
+                        "'fixed' is written for root 7, not 0");
     assert_int_equal(language_collective_ranks(ctx, program, "any", none), NOT_GIVEN);
     assert_int_equal(language_collective_ranks(ctx, program, "fixed", three), 12);
 }
@@ -191,7 +210,8 @@ static void expect_same_collective(Context *ctx, const Collective *one, const Co
         for (origin.index = 0; origin.index < one->input_chunks; origin.index++)
             assert_int_equal(collective_gives(one, origin), collective_gives(other, origin));
     assert_int_equal(!one->custom.wanted, !other->custom.wanted);
-    for (int cell = 0; one->custom.wanted && other->custom.wanted && cell < collective_cell_count(one); cell++)
+    for (int cell = 0; one->custom.wanted && other->custom.wanted && cell < collective_cell_count(one);
+         cell++)
         expect_same_terms(ctx, one, other, cell);
 }
 
@@ -217,14 +237,17 @@ IR_TEST(the_library_reads_back) {
     for (int number = 0; language_collective_at(program, number); number++)
         for (int in_place = 0; in_place < 2; in_place++) {
             const Defines defines = {&(Define){"inplace", in_place ? "true" : "false"}, 1, 1};
-            read_back(ctx, language_collective(ctx, program, language_collective_at(program, number), defines, 10, 3, NULL));
+            read_back(ctx, language_collective(ctx, program, language_collective_at(program, number), defines,
+                                               10, 3, NULL));
         }
 }
 
 IR_TEST(settings_are_read_and_read_back) {
-    const char *text = "collective c: gather(chunks = 3, instances = 2, protocol = \"LL128\", threadblocks = \"manual\",\n"
-                       "    interleaved = false, fusion = false, hoist_waits = true, min_bytes = 5, max_bytes = 1 << 40,\n"
-                       "    runtime = \"rccl\") { chunk(1, input, 0, 3).copy(0, output, 3, sendtb = 0, recvtb = 1, ch = 2) }";
+    const char *text =
+        "collective c: gather(chunks = 3, instances = 2, protocol = \"LL128\", threadblocks = \"manual\",\n"
+        "    interleaved = false, fusion = false, hoist_waits = true, min_bytes = 5, max_bytes = 1 << 40,\n"
+        "    runtime = \"rccl\") { chunk(1, input, 0, 3).copy(0, output, 3, sendtb = 0, recvtb = 1, ch = 2) "
+        "}";
     const LowerSettings settings = read_back(ctx, trace(ctx, text, 2))->settings;
     assert_true(settings.instances == 2 && settings.protocol == PROTOCOL_LL128 && settings.manual);
     assert_true(!settings.interleaved && !settings.fuse && settings.hoist_waits);
@@ -233,17 +256,20 @@ IR_TEST(settings_are_read_and_read_back) {
 }
 
 IR_TEST(odd_names_and_custom_conditions_read_back) {
-    static const char *const names[] = {"", "for", "9lives", "input", "twice", "twice", "\") }\n\\x41 # \x1B[2J\xFF\xC3\xA9"};
+    static const char *const names[] = {
+        "", "for", "9lives", "input", "twice", "twice", "\") }\n\\x41 # \x1B[2J\xFF\xC3\xA9"};
     for (int at = 0; at < COUNT_OF(names); at++) {
         Collective collective = collective_custom(ctx, NOWHERE, 3, 2, 3, at % 2);
         collective.custom.given = NEW_ARRAY(ctx, bool, collective_cell_count(&collective));
         for (int rank = 0; rank < 3; rank++)
-            collective.custom.given[collective_cell(&collective, rank, (Address){AREA_INPUT, rank % 2})] = true;
+            collective.custom.given[collective_cell(&collective, rank, (Address){AREA_INPUT, rank % 2})] =
+                true;
         ChunkProgram *chunks = chunks_new(ctx, NOWHERE, names[at], collective, NULL);
         ChunkRef data = chunks_refer(chunks, 0, AREA_INPUT, 0, 1);
         for (int slice = 0; slice < COUNT_OF(names); slice++)
             data = chunks_copy(chunks, data, slice % 3, chunks_add_slice(chunks, names[slice]), 1, NO_HINTS);
-        chunks_expect(chunks, chunks_refer(chunks, 1, AREA_OUTPUT, 2, 1), (Origin[]){{0, 0}, {1, 1}, {1, 1}, {2, 0}}, 4);
+        chunks_expect(chunks, chunks_refer(chunks, 1, AREA_OUTPUT, 2, 1),
+                      (Origin[]){{0, 0}, {1, 1}, {1, 1}, {2, 0}}, 4);
         chunks_expect(chunks, chunks_refer(chunks, 2, AREA_INPUT, 1, 1), (Origin[]){{0, 0}, {0, 0}}, 2);
         read_back(ctx, chunks);
         chunks_expect_traced(chunks);

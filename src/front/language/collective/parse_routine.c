@@ -1,6 +1,8 @@
 /* Parsing collectives and procedures: their heads and their statements. */
 #include "front/language/parser.h"
 
+enum { MAX_PARAMETERS = 64 }; /* every call has a place for each */
+
 static Statement start_statement(Parser *parser, StatementKind kind) {
     return (Statement){.kind = kind, .pos = parser->token++->pos};
 }
@@ -84,6 +86,8 @@ static Parameters parse_parameters(Parser *parser, bool need_defaults) {
     parser_expect(parser, TOKEN_OPEN_PAREN);
     while (parser_next_item(parser, TOKEN_CLOSE_PAREN, list.count)) {
         const Token *name = parser_expect_name(parser, "a parameter's name");
+        if (list.count == MAX_PARAMETERS)
+            fail(parser->ctx, STATUS_INPUT, name->pos, "there can be at most %d parameters", MAX_PARAMETERS);
         if (!table_add(parser->ctx, &declared, name->text))
             fail(parser->ctx, STATUS_INPUT, name->pos, "'%s' is declared twice", name->text);
         Parameter parameter = {.name = name->text, .pos = name->pos};

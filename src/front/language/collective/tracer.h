@@ -28,7 +28,7 @@ typedef struct {
 struct Tracer {
     Context *ctx;          /* of what is not needed afterwards */
     ChunkProgram *program; /* NULL while the head is read */
-    Site *sites; /* by the number of a code; 0 until it is needed */
+    Site *sites;           /* by the number of a code; 0 until it is needed */
     const Topology *topology;
     Datum globals[GLOBAL_COUNT];
 
