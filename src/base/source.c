@@ -109,8 +109,8 @@ const Source *source_read(Context *ctx, const char *path) {
         const size_t length = fread(piece, 1, sizeof piece, stream);
         if (ferror(stream) && errno == EISDIR) fail(ctx, STATUS_INPUT, whole, "this is a folder, not a file");
         if (ferror(stream)) fail(ctx, STATUS_INPUT, whole, "cannot read the file: %s", strerror(errno));
-        check_length(ctx, whole.source, text.bytes, text.length + length);
         text_append(&text, piece, length);
+        check_length(ctx, whole.source, text_string(&text), text.length);
     }
     undefer(ctx, stream);
     fclose(stream);

@@ -147,18 +147,22 @@ static ChunkRef checked(ChunkProgram *program, ChunkRef ref) {
 typedef struct {
     Content *contents;
     Site *writers;
-    int length; /* of those that exist */
 } Cells;
 
-static Cells cells_at(const ChunkProgram *program, ChunkRef ref) {
-    const ChunkPlace at = ref.at;
+/* Of chunks that exist. */
+static Cells cells_at(const ChunkProgram *program, ChunkPlace at) {
     if (at.buffer < AREA_SCRATCH) {
         const int cell = collective_cell(&program->collective, at.rank, (Address){(Area)at.buffer, at.index});
-        return (Cells){&program->cells[cell], &program->writers[cell], ref.count};
+        return (Cells){&program->cells[cell], &program->writers[cell]};
     }
-    const SlicePart *part = find_part(program, at.rank, at.buffer);
-    if (!part || at.index >= part->cells.count) return (Cells){0};
-    return (Cells){&part->cells.at[at.index], &part->writers[at.index], part->cells.count - at.index};
+    const int number = number_map_get(&program->part_numbers, key_of_two(at.rank, at.buffer), 0);
+    const SlicePart *part = &program->parts.at[number];
+    return (Cells){&part->cells.at[at.index], &part->writers[at.index]};
+}
+
+static Content content_at(const ChunkProgram *program, ChunkPlace at, int offset) {
+    const bool exists = at.index + offset < chunks_buffer_length(program, at.rank, at.buffer);
+    return exists ? cells_at(program, at).contents[offset] : UNWRITTEN;
 }
 
 static void extend_scratch(ChunkProgram *program, ChunkRef ref) {
@@ -194,9 +198,8 @@ Hints chunks_hints(ChunkProgram *program, int64_t send_block, int64_t recv_block
 }
 
 static void require_written(ChunkProgram *program, ChunkRef ref) {
-    const Cells cells = cells_at(program, ref);
     for (int offset = 0; offset < ref.count; offset++)
-        if (offset >= cells.length || cells.contents[offset] == UNWRITTEN)
+        if (content_at(program, ref.at, offset) == UNWRITTEN)
             REFUSE(program, "%s is read, but nothing has written it",
                    describe(program, ref.at.rank, ref.at.buffer, ref.at.index + offset, 1).text);
 }
@@ -226,7 +229,7 @@ static void transfer(ChunkProgram *program, ChunkRef from, ChunkRef to, bool red
     PUSH(program->ctx, program->transfers,
          (Transfer){from.at, to.at, from.count, hints, program->site, reduces});
     program->moved += from.count;
-    const Cells source = cells_at(program, from), target = cells_at(program, to);
+    const Cells source = cells_at(program, from.at), target = cells_at(program, to.at);
     for (int offset = 0; offset < from.count; offset++) {
         const Content moved = source.contents[offset];
         target.contents[offset] =
@@ -294,8 +297,7 @@ Content chunks_content(ChunkProgram *program, ChunkRef ref, int64_t offset) {
     ref = checked(program, ref);
     if (offset < 0 || offset >= ref.count)
         REFUSE(program, "%s has no chunk at offset %" PRId64, describe_ref(program, ref).text, offset);
-    const Cells cells = cells_at(program, ref);
-    return offset < cells.length ? cells.contents[offset] : UNWRITTEN;
+    return content_at(program, ref.at, (int)offset);
 }
 
 Origin chunks_origin(ChunkProgram *program, ChunkRef ref, int64_t offset) {

@@ -1,5 +1,5 @@
 /* Arbitrary chunk programs under arbitrary settings: the schedule must leave what the trace left, at every
- * size. PLAIT_SEEDS runs more of them. */
+ * size. PLAIT_CHUNK_PROGRAMS sets their number. */
 #include <stdlib.h>
 
 #include "collective/lower.h"
@@ -112,7 +112,7 @@ static void expect_sound(Context *ctx, const Schedule *schedule, int64_t bytes, 
 }
 
 IR_TEST(schedules_do_what_their_programs_do) {
-    const char *wanted = getenv("PLAIT_SEEDS");
+    const char *wanted = getenv("PLAIT_CHUNK_PROGRAMS");
     const long seeds = wanted ? strtol(wanted, NULL, 10) : DEFAULT_SEEDS;
     LowerReport total = {0};
     for (int seed = 0; seed < seeds; seed++) {

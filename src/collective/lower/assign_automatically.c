@@ -211,6 +211,7 @@ void assign_automatically(Lowering *lowering, Budget budget) {
         .budget = budget,
         .channel_limit = lowering->settings.runtime->channels / lowering->settings.instances,
     };
+    assigner.usage.at = vec_grow(assigner.ctx, NULL, &assigner.usage.capacity, sizeof(Usage));
     assign_flows(&assigner, true);
     assign_flows(&assigner, false);
     pair_lone_ends(&assigner);

@@ -118,6 +118,7 @@ void find_dependencies(Lowering *lowering) {
         .spare_reader = NONE,
         .last_needer = new_ints(temporary, op_count, NONE),
     };
+    tracker.readers.at = vec_grow(temporary, NULL, &tracker.readers.capacity, sizeof(Reader));
     int *reader_counts = new_ints(temporary, lowering->move_count, 0);
     lowering->needs.start = NEW_ARRAY(lowering->ctx, int, op_count + 1);
     for (int move = 0; move < lowering->move_count; move++) {

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "collective/lower/lowering.h"
+#include "ir/reduce_runs.h"
 
 /* One instance of a block. They are numbered within their rank in the order of these fields. */
 typedef struct {
@@ -129,9 +130,7 @@ static void end_unsafe_merges(Step *steps, int count) {
     int run = 1;
     for (Step *step = steps + 1; step < steps + count; step++) {
         Step *before = step - 1;
-        const bool merges = before->kind == STEP_REDUCE && step->kind == STEP_REDUCE && !before->publishes &&
-                            step->wait_block < 0 && before->dst_area == step->dst_area &&
-                            before->dst == step->dst && before->src_area == step->src_area;
+        const bool merges = reduces_merge(before, step);
         const bool reads_target = step->src_area == step->dst_area && step->src == step->dst;
         if (merges && (before->count != step->count || reads_target || run == MAX_MERGED_REDUCES))
             before->publishes = true;

@@ -47,7 +47,7 @@ static Demand demand_of(const Lowering *lowering) {
     const int ranks = lowering->program->collective.ranks;
     int *steps = new_ints(lowering->ctx, lowering->blocks.count, 0),
         *blocks = new_ints(lowering->ctx, ranks, 0);
-    Demand demand = {0};
+    Demand demand = {.steps = 1};
     for (int at = 0; at < lowering->first_instruction[ranks]; at++) {
         const Instruction *instruction = &lowering->instructions[at];
         steps[instruction->block] += steps_of(instruction);

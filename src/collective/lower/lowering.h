@@ -8,7 +8,7 @@
 
 #include "collective/lower.h"
 
-enum { NONE = -1, MAX_MERGED_REDUCES = 16 };
+enum { NONE = -1 };
 
 /* Until the scratch is laid out, an index in it counts through the slices of all ranks. */
 typedef struct {

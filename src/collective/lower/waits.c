@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "collective/lower/lowering.h"
+#include "ir/reduce_runs.h"
 
 /* The clocks of one rank hold at most this many entries. Blocks beyond it get no column, and keep their
  * waits. */
