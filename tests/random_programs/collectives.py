@@ -79,7 +79,9 @@ class Author:
         sums = {rank: Ref(rank, "input", index, result.size) for rank in range(self.ranks)}
         edges = self.tree(result.rank)
         if self.chains:
-            edges = [((2 * result.rank - a) % self.ranks, (2 * result.rank - b) % self.ranks) for a, b in edges]
+            edges = [
+                ((2 * result.rank - a) % self.ranks, (2 * result.rank - b) % self.ranks) for a, b in edges
+            ]
         for parent, child in reversed(edges):
             if not self.in_place and sums[parent].buffer == "input":
                 work = result if parent == result.rank else self.fresh(parent, result.size)
@@ -102,7 +104,9 @@ class Author:
 
     def allreduce(self):
         results = [Ref(self.random.randrange(self.ranks), "output", *span) for span in self.ranges()]
-        yield [itertools.chain(self.sum_into(result, result.index), self.spread(result)) for result in results]
+        yield [
+            itertools.chain(self.sum_into(result, result.index), self.spread(result)) for result in results
+        ]
 
     def reducescatter(self):
         yield [
@@ -120,7 +124,10 @@ class Author:
 
     def alltoall(self):
         routes = [
-            [Ref(sender, "input", rank * self.factor + start, size), Ref(rank, "output", sender * self.factor + start, size)]
+            [
+                Ref(sender, "input", rank * self.factor + start, size),
+                Ref(rank, "output", sender * self.factor + start, size),
+            ]
             for sender in range(self.ranks)
             for rank, start, size in self.shares()
         ]
@@ -158,7 +165,8 @@ def generate_collective(seed):
     """A file with one collective, named `random`."""
     author = Author(seed)
     settings = ", ".join(
-        f"{name} = {str(value).lower() if isinstance(value, bool) else value}" for name, value in author.settings().items()
+        f"{name} = {str(value).lower() if isinstance(value, bool) else value}"
+        for name, value in author.settings().items()
     )
     body = "".join(f"    {statement}\n" for statement in author.statements())
     return f"collective random: {author.kind}({settings}) {{\n{body}}}\n", author.ranks
