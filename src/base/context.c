@@ -1,4 +1,5 @@
 /* The arena, the error trap, deferred releases and the table of interned objects. */
+#define _GNU_SOURCE /* madvise */
 #include "base/context.h"
 
 #include <setjmp.h>
@@ -6,10 +7,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/vec.h"
 
-enum { BLOCK_BYTES = 256 * 1024, FIRST_INTERN_SLOTS = 1024 };
+enum { BLOCK_BYTES = 256 * 1024, HUGE_PAGE_BYTES = 2 << 20, FIRST_INTERN_SLOTS = 1024 };
 
 typedef struct ArenaBlock {
     struct ArenaBlock *previous;
@@ -184,9 +186,18 @@ void undefer(Context *ctx, const void *resource) {
     }
 }
 
+/* The arrays of a large schedule are read all over, and on small pages each read would miss the TLB too. */
+static void ask_for_huge_pages(char *start, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    const size_t skipped = -(uintptr_t)start % HUGE_PAGE_BYTES;
+    (void)madvise(start + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+#endif
+}
+
 static char *add_block(Context *ctx, size_t bytes) {
     ArenaBlock *block = calloc(1, sizeof(ArenaBlock) + bytes);
     if (!block) fail_without_memory(ctx);
+    if (bytes >= 2 * HUGE_PAGE_BYTES) ask_for_huge_pages(block->bytes, bytes);
     block->previous = ctx->blocks;
     ctx->blocks = block;
     return block->bytes;

@@ -1,7 +1,7 @@
 """Random algorithms for the standard collectives, right by construction, as source text.
 
-Each range of chunks is summed up a random tree and spread down another, with detours through scratch and other
-ranks. The ranges' transfers are then shuffled together.
+Each range of chunks is summed up a random tree and spread down another, with detours through scratch and
+other ranks. The transfers of all ranges are then shuffled together.
 """
 
 import itertools
