@@ -6,9 +6,11 @@ JOBS ?= $(shell nproc)
 generator = $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
 configure = cmake -S . -B "$(BUILD)" $(generator) --log-level=WARNING $(CMAKE_FLAGS)
 compile = MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS)
+python = "$$(scripts/find_python.sh numpy pytest Python.h)"
+with_python = -DPLAIT_PYTHON=ON -DPython_EXECUTABLE=$(python)
 export PLAIT_BUILD_DIR = $(abspath $(BUILD))
 
-.PHONY: all demo test lint bench install clean needs-build needs-test needs-lint
+.PHONY: all demo python test lint bench install clean needs-build needs-test needs-lint
 .NOTPARALLEL:
 
 all:
@@ -18,16 +20,20 @@ all:
 demo: needs-build all
 	"$(BUILD)/plait" bench lib/mhc.plait -e mhc_layer --grad -D B=256 -D n=4 -D C=1024 --check
 
+python: needs-build needs-test
+	$(configure) $(with_python)
+	$(compile) --target plait_python
+
 test: needs-build needs-test
-	$(configure) -DPLAIT_TESTS=ON
+	$(configure) -DPLAIT_TESTS=ON $(with_python)
 	$(compile)
-	"$$(scripts/find_python.sh numpy pytest)" scripts/run_tests.py $(TEST_FLAGS)
+	$(python) scripts/run_tests.py $(TEST_FLAGS)
 
 lint: needs-build needs-test needs-lint
-	$(configure) -DPLAIT_TESTS=ON
+	$(configure) -DPLAIT_TESTS=ON $(with_python)
 	scripts/lint.sh
 
-bench: needs-build all
+bench: needs-build all python
 	scripts/bench.sh $(BENCH_FLAGS)
 
 install: all

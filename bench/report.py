@@ -23,7 +23,7 @@ class Figure:
         return self.at_least <= self.ratio <= self.at_most
 
     def cells(self) -> list[str]:
-        bar = f"≥ {self.at_least:g}" if self.at_least else f"≤ {self.at_most:g}"
+        bar = f"≥ {self.at_least:g}" if self.at_least else f"≤ {self.at_most:.3g}"
         return [f"{self.ratio:.2f}", f"{bar}: {'met' if self.met else '**missed**'}"]
 
 

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs bench/run.py in a Python with PyTorch, with the settings that give PyTorch its full speed.
+# Runs bench/collectives.py for the cases that start with "collective", and bench/run.py for the others: that
+# in a Python with PyTorch, with the settings that give PyTorch its full speed. Without cases, both run.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 own=$root/build/torch
@@ -18,6 +19,24 @@ install_torch() {
 
 find_torch() { PATH=$PATH:$own/bin "$root/scripts/find_python.sh" torch; }
 
+collectives='' tensors='' previous=''
+for word in "$@"; do
+    case $previous:$word in
+    --rounds:* | --only:* | *:-*) ;;
+    *:collective*) collectives=yes ;;
+    *) tensors=yes ;;
+    esac
+    previous=$word
+done
+if [ -z "$collectives$tensors" ]; then collectives=yes tensors=yes; fi
+
+status=0
+if [ -n "$collectives" ]; then
+    "$("$root/scripts/find_python.sh" numpy pytest Python.h)" "$root/bench/collectives.py" "$@" || status=$?
+    if [ -z "$tensors" ] || [ $status -gt 1 ]; then exit $status; fi
+    echo
+fi
+
 "$root/scripts/setup.sh" bench
 python=${PLAIT_BENCH_PYTHON:-$(find_torch || true)}
 if [ -z "$python" ]; then
@@ -34,4 +53,5 @@ export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8000000000
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
 export OMP_NUM_THREADS=2
 
-exec "$python" "$root/bench/run.py" "$@"
+"$python" "$root/bench/run.py" "$@"
+exit $status

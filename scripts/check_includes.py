@@ -8,7 +8,15 @@ from pathlib import Path
 SOURCES = Path(__file__).resolve().parent.parent / "src"
 
 # Folders of one level do not know each other. "plait" is the public header, which the driver implements.
-LEVELS = [["base"], ["ir"], ["front", "tensor", "collective", "plan"], ["target"], ["plait"], ["driver"], ["cli"]]
+LEVELS = [
+    ["base"],
+    ["ir"],
+    ["front", "tensor", "collective", "plan"],
+    ["target"],
+    ["plait"],
+    ["driver"],
+    ["cli"],
+]
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"(.+?)"|<(plait/.+?)>)')
 

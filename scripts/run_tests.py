@@ -1,11 +1,11 @@
-"""Runs the unit tests and the end-to-end tests of a finished build, and ends with their totals."""
+"""Runs the unit, end-to-end and Python tests of a finished build, and ends with their totals."""
 
 import argparse
 import os
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -40,11 +40,21 @@ def run_unit_tests() -> Totals:
     return totals_of(status, text.count("[ RUN      ]"), text.count("[       OK ]"), skipped)
 
 
-def run_end_to_end_tests() -> Totals:
-    report = BUILD / "pytest.xml"
+def extension_environment() -> dict[str, str]:
+    """Under ASan, Python's own leaks would drown the extension's, and its allocator would hide misuse."""
+    if not (preload := (BUILD / "python" / "preload.txt").read_text().strip()):
+        return {}
+    options = f"{os.environ['ASAN_OPTIONS']}:detect_leaks=0"
+    return {"LD_PRELOAD": preload, "ASAN_OPTIONS": options, "PYTHONMALLOC": "malloc"}
+
+
+def run_pytest(name: str, selection: str, environment: dict[str, str]) -> Totals:
+    report = BUILD / f"{name}.xml"
     report.unlink(missing_ok=True)
-    command = [sys.executable, "-m", "pytest", "--quiet", "-rfEs", f"--junitxml={report}"]
-    status = subprocess.run(command, cwd=ROOT, check=False).returncode
+    # With pytest's usual capture, a sanitizer's report would be lost with the process.
+    command = [sys.executable, "-m", "pytest", "--quiet", "-rfEs", f"--junitxml={report}", selection]
+    command += ["--capture=sys"] if environment else []
+    status = subprocess.run(command, cwd=ROOT, env={**os.environ, **environment}, check=False).returncode
     cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
     outcomes = [{child.tag for child in case} & {"failure", "error", "skipped"} for case in cases]
     return totals_of(status, len(outcomes), outcomes.count(set()), outcomes.count({"skipped"}))
@@ -60,9 +70,15 @@ def main() -> int:
     # LeakSanitizer misjudges the thread-local storage of LLVM's OpenMP, when loaded late, and crashes.
     os.environ["ASAN_OPTIONS"] = f"intercept_tls_get_addr=0:{os.environ.get('ASAN_OPTIONS', '')}"
 
-    unit, whole = run_unit_tests(), run_end_to_end_tests()
-    total = Totals(unit.passed + whole.passed, unit.failed + whole.failed, unit.skipped + whole.skipped)
-    print(f"\nUnit tests:       {unit}\nEnd-to-end tests: {whole}\nTotal:            {total}", flush=True)
+    parts = {
+        "Unit tests": run_unit_tests(),
+        "End-to-end tests": run_pytest("pytest", "--ignore=tests/python", {}),
+        "Python package": run_pytest("pytest-python", "tests/python", extension_environment()),
+    }
+    total = Totals(*map(sum, zip(*map(astuple, parts.values()))))
+    print()
+    for name, totals in {**parts, "Total": total}.items():
+        print(f"{name + ':':18}{totals}", flush=True)
     if total.skipped and options.no_skips:
         print("error: no test may be skipped in this run", file=sys.stderr)
         return 1

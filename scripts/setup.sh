@@ -61,6 +61,7 @@ survey_test() {
     links "$(c_compiler)" cmocka -lcmocka || lack cmocka libcmocka-dev libcmocka-devel cmocka cmocka-dev
     has_python numpy pytest || lack "Python with NumPy and pytest" "python3-numpy python3-pytest" \
         "python3-numpy python3-pytest" "python-numpy python-pytest" "py3-numpy py3-pytest"
+    has_python numpy pytest Python.h || lack "Python's headers" python3-dev python3-devel python python3-dev
 }
 
 # torch.compile generates C++.
@@ -75,6 +76,7 @@ survey_venv() {
 survey_optional() {
     has ninja || lack Ninja ninja-build ninja-build ninja samurai
     has dot || lack Graphviz graphviz graphviz graphviz graphviz
+    has chromium || has chromium-browser || has google-chrome || lack Chromium chromium chromium chromium chromium
     has pkg-config || lack pkg-config pkg-config pkgconf-pkg-config pkgconf pkgconf
     survey_bench
     links clang omp -fopenmp || lack "clang with OpenMP" "clang libomp-dev" "clang libomp-devel" \
@@ -133,7 +135,7 @@ groups=$*
 survey "$@"
 if [ -n "$missing" ]; then
     if [ -n "$packages" ]; then install_packages || true; fi
-    if wants test && ! has_python numpy pytest; then pip_install numpy pytest || true; fi
+    if wants test && ! has_python numpy pytest Python.h; then pip_install numpy pytest || true; fi
     survey "$@"
 fi
 if [ -n "$missing" ]; then

@@ -11,6 +11,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,9 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("PLAIT_BUILD_DIR") or ROOT / "build").resolve()
 TARGETS = ("interp", "c", "cpu")
 HANG_SECONDS = 300
+
+# The package as it was just built, ahead of any installed copy.
+sys.path.insert(0, str(BUILD / "python"))
 
 
 def require_tool(*names):

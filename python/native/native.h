@@ -1,0 +1,99 @@
+/* plait._native, the binding of the public C API: what its files share. Each file adds the types and
+ * functions of one kind of handle to the module; python/plait/_native.pyi lists them all. */
+#ifndef PLAIT_PYTHON_NATIVE_H
+#define PLAIT_PYTHON_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <plait/topology.h>
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
+
+/* A method table holds functions of several types. */
+#define METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+enum { OPTIONS_TYPE, TOPOLOGY_TYPE, CHUNKS_TYPE, REF_TYPE, SCHEDULE_TYPE, TYPE_COUNT };
+
+typedef struct {
+    PyTypeObject *types[TYPE_COUNT];
+    PyObject *errors;     /* the module plait.errors */
+    PyObject *current;    /* the Chunks that chunk() refers to, or NULL */
+    PyObject *lasti_name; /* "f_lasti" */
+} State;
+
+/* ---- module.c ---- */
+
+State *state_of(PyObject *module);
+bool add_type(PyObject *module, int number, PyType_Spec *spec);
+
+/* Objects are made by the module's functions, so each type has refuse_new() as its constructor. */
+PyObject *refuse_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords);
+void *new_object(State *state, int type);
+void free_object(void *object);
+PyObject *new_reference(void *object);
+
+/* ---- errors.c ---- */
+
+/* Whether a call into the library failed, by its error or by an exception in the listener. It then has raised
+ * an exception, and freed the error. The second is for calls whose bad input is a mistake in a chunk program.
+ */
+bool failed(State *state, const PlaitError *error);
+bool program_failed(State *state, const PlaitError *error);
+
+PyObject *raise_usage(State *state, const char *message);
+PyObject *text_of(const char *text); /* None for NULL; bytes that are not UTF-8 become escapes */
+PyObject *path_of(const char *path); /* None for NULL */
+
+/* ---- arguments.c ---- */
+
+typedef struct {
+    const char *function;
+    int required;
+    const char *names[8]; /* ends with NULL */
+} Signature;
+
+/* Sorts the arguments of a vector call into `values`, which start as NULL and stay so if not given. */
+bool unpack(const Signature *signature, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords,
+            PyObject **values);
+bool integer_or(PyObject *value, int64_t otherwise, int64_t *integer);
+
+/* ---- options.c ---- */
+
+typedef struct {
+    PyObject base;
+    PlaitOptions *handle;
+    PyObject *listener, *topology; /* which the handle borrows; may be NULL */
+} Options;
+
+bool add_options(PyObject *module);
+
+/* ---- topology.c ---- */
+
+typedef struct {
+    PyObject base;
+    PlaitTopology *handle;
+} Topology;
+
+bool add_topology(PyObject *module);
+
+/* ---- schedule.c ---- */
+
+typedef struct {
+    PyObject base;
+    State *state;
+    PlaitSchedule *handle;
+    PyObject *options; /* for their listener */
+} Schedule;
+
+bool add_schedule(PyObject *module);
+PyObject *schedule_new(State *state, PlaitSchedule *handle, Options *options); /* takes the handle */
+PyObject *verdict_fields(const PlaitVerdict *verdict);
+
+/* ---- simulation.c, chunks.c, ref.c, exit.c ---- */
+
+bool add_simulation(PyObject *module);
+bool add_chunks(PyObject *module);
+bool add_ref(PyObject *module);
+bool add_exit(PyObject *module);
+
+#endif
