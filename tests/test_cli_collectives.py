@@ -1,4 +1,4 @@
-"""The command on collectives and MSCCL XML: check, build, explain and sim, and what they do with bad input."""
+"""The command on collectives and MSCCL XML: check, build, explain and sim, on good and bad input."""
 
 import contextlib
 import json
@@ -9,6 +9,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
+
 from conftest import ROOT
 
 LIBRARY = ROOT / "lib" / "collectives.plait"
@@ -54,8 +55,9 @@ def exchange(order=("s", "r"), count=1, name="swap", sizes='minBytes="0" maxByte
 
 
 def with_second_threadblock(xml):
-    """Rank 0 also copies the chunk that it receives onto itself, without waiting for it."""
-    step = '<step s="0" type="cpy" srcbuf="o" srcoff="0" dstbuf="o" dstoff="1" cnt="1" depid="-1" deps="-1" hasdep="0"/>'
+    """Rank 0 also writes where it receives, in no fixed order."""
+    step = '<step s="0" type="cpy" srcbuf="o" srcoff="0" dstbuf="o" dstoff="1" cnt="1" '
+    step += 'depid="-1" deps="-1" hasdep="0"/>'
     return xml.replace("</gpu>", f'<tb id="1" send="-1" recv="-1" chan="0">{step}</tb></gpu>', 1)
 
 
@@ -144,6 +146,10 @@ def test_a_collective_that_does_not_trace_is_malformed(plait, body, flags, messa
     done = plait("check", source, "-n", "3", *flags)
     assert done.returncode == 1 and done.stdout.startswith("malformed: ") and message in done.stdout
     assert "f.plait:2:" in done.stderr and body in done.stderr
+
+
+def test_an_empty_program_is_malformed(plait):
+    assert plait("check", plait.write(""), "-n", "2").stdout == "malformed: the file has no collective\n"
 
 
 def test_xml_needs_its_links(plait):
@@ -282,6 +288,65 @@ def test_explain_shows_a_wrong_schedule_and_fails(plait):
     assert "\x9b" not in done.stdout + done.stderr
 
 
+# ---- sim ----
+
+
+def names_in(result):
+    return [schedule["name"] for schedule in result["schedules"]]
+
+
+def test_sim_takes_files_entries_and_sizes(plait):
+    built(plait, plait.write(RING), "-n", "4", "--protocol", "LL")
+    both = plait.write(DOUBLE + RING + STAR, "both.plait")
+    result = plait.json(
+        "sim", both.name, "out/ring.xml", "-e", "ring", "-e", "star", "--bytes", "1K,1M", "--bytes=1G"
+    )
+    assert names_in(result) == ["both.plait:ring", "star", "out/ring.xml"]
+    assert (result["ranks"], result["topology"]["name"]) == (4, "switch")
+    assert [each["bytes"] for each in result["predictions"]] == [1 << 10, 1 << 20, 1 << 30]
+    assert [each["ranking"][0] == 1 for each in result["predictions"]][::2] == [True, False]
+    ranged = plait.json("sim", "out/ring.xml", "--min-bytes", "1K", "--max-bytes", "5K")
+    assert [each["bytes"] for each in ranged["predictions"]] == [1024, 2048, 4096, 5120]
+    table = plait.ok("sim", both, "-n", "4", "-D", "hub=1").stdout
+    assert all(word in table for word in ("ring", "star", "lower bound", "1 GiB"))
+
+
+def test_sim_leaves_out_visibly_what_was_not_named(plait):
+    source = plait.write(RING + STAR + FAN)
+    flags = ("sim", source, "--collective", "allreduce")
+    done = plait.ok(*flags, "-n", "3")
+    assert re.search(r"'star' is left out: .*even number", done.stderr) and "star" not in done.stdout
+    result = plait.json(*flags, "--topology", "ring:4")
+    assert names_in(result) == ["ring"] and "no link from rank 2" in result["left_out"][0]["reason"]
+    assert "no algorithm is left" in plait.fails(*flags, "--topology", "line:3")
+    assert "even number" in plait.fails("sim", source, "-e", "star", "-e", "ring", "-n", "3")
+    assert "no link" in plait.fails("sim", source, "-e", "ring", "--topology", "line:3")
+
+
+def test_sim_predicts_nothing_for_a_wrong_algorithm(plait):
+    done = plait("sim", plait.write(RING + TWICE), "-n", "4")
+    assert (done.returncode, done.stdout) == (1, "") and "wrong-result" in done.stderr
+
+
+def test_sim_writes_the_timeline_of_the_fastest(plait):
+    flags = ("sim", plait.write(STAR + RING), "-n", "4", "--trace", "t.json")
+    assert "cannot write none/t.html" in plait.fails(*flags, "--html", "none/t.html")
+    assert not (plait.folder / "t.json").exists()
+    result = plait.json(*flags, "--html", "t.html", "--bytes", "64M,1K")
+    assert result["timeline"] == {"name": "ring", "bytes": 64 << 20}
+    assert json.loads((plait.folder / "t.json").read_text())["traceEvents"]
+    assert "</html>" in (plait.folder / "t.html").read_text()
+    assert plait.json(*flags)["timeline"]["bytes"] == 1 << 20
+
+
+def test_sim_lists_and_saves_topologies(plait):
+    assert "dgx1" in [each["name"] for each in plait.json("sim", "--list-topologies")["topologies"]]
+    plait.ok("sim", "--topology", "ring:5", "--save-topology", "t.json")
+    source = plait.write(RING)
+    saved, named = (plait.json("sim", source, "--topology", spec) for spec in ("t.json", "ring:5"))
+    assert saved["ranks"] == 5 and saved["predictions"] == named["predictions"]
+
+
 # ---- Usage ----
 
 
@@ -289,6 +354,7 @@ def test_explain_shows_a_wrong_schedule_and_fails(plait):
     ("words", "message"),
     [
         ("run c.plait", "cannot run"),
+        ("run c.plait -n 4", "cannot run"),
         ("bench both.plait -e ring", "'ring' is a collective"),
         ("opt f.xml", "no passes"),
         ("build c.plait -n 4 -o out", "--target msccl"),

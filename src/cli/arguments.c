@@ -159,6 +159,13 @@ static bool take_option(Job *job, int count, char **words, int *at) {
     char *word = words[*at], *value = NULL;
     const char *command = job->command->name;
     const FlagId id = flag_in(word, &value);
+    if ((id == FLAG_RANKS || id == FLAG_ROOT) && (job->command->flags & FLAG_BIT(FLAG_ENTRY)) &&
+        !(job->command->flags & FLAG_BIT(id)))
+        return refuse(
+            job, PLAIT_BAD_USAGE,
+            "%s is for collectives, which this version cannot run; `plait check`, `build`, `explain` "
+            "and `sim` take them",
+            word);
     if (id == FLAG_COUNT || !(job->command->flags & FLAG_BIT(id)))
         return refuse(job, PLAIT_BAD_USAGE, "`plait %s` has no option '%s'; `plait %s --help` lists them",
                       command, word, command);

@@ -13,8 +13,10 @@ enum { PROGRESS_COLUMNS = 60 }; /* a line that wrapped could not be erased */
 static const double quiet_seconds = 0.5;
 
 char *make_printable(char *text) {
-    for (char *at = text; *at; at++)
-        if ((unsigned char)*at < ' ' || *at == 0x7F) *at = '?';
+    for (unsigned char *at = (unsigned char *)text; *at; at++) {
+        if (*at == 0xC2 && (at[1] & 0xE0) == 0x80) at[0] = at[1] = '?'; /* the second set of controls */
+        if (*at < ' ' || *at == 0x7F) *at = '?';
+    }
     return text;
 }
 

@@ -1,7 +1,10 @@
 /* `plait sim`: predicts the time of collectives over a range of sizes, and writes the timeline of one. */
+#include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/contenders.h"
 
@@ -49,11 +52,26 @@ static bool is_read_or_written_earlier(const Job *job, int output) {
     return topology && same_file(path, topology);
 }
 
-static bool outputs_are_apart(Job *job) {
-    for (int at = 0; at < COUNT_OF(outputs); at++)
-        if (job->values[outputs[at]] && is_read_or_written_earlier(job, at))
+/* The errno that writing the file would meet, or 0. A regular file is replaced by way of its folder. */
+static int obstacle_to_writing(const char *path) {
+    struct stat about;
+    if (stat(path, &about) == 0 && !S_ISREG(about.st_mode)) return S_ISDIR(about.st_mode) ? EISDIR : 0;
+    const char *slash = strrchr(path, '/');
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+    return access(folder, W_OK) == 0 ? 0 : errno;
+}
+
+/* Asked first, so that a slip in one path neither wastes a long run nor leaves the other outputs changed. */
+static bool outputs_can_be_written(Job *job) {
+    for (int at = 0; at < COUNT_OF(outputs); at++) {
+        const char *path = job->values[outputs[at]];
+        if (path && is_read_or_written_earlier(job, at))
             return refuse(job, PLAIT_BAD_USAGE, "--%s would replace %s, which this command already uses",
-                          flags[outputs[at]].name, job->values[outputs[at]]);
+                          flags[outputs[at]].name, path);
+        const int obstacle = path ? obstacle_to_writing(path) : 0;
+        if (obstacle) return refuse(job, PLAIT_BAD_INPUT, "cannot write %s: %s", path, strerror(obstacle));
+    }
     return true;
 }
 
@@ -134,7 +152,7 @@ bool command_sim(Job *job) {
         list_topologies(job);
         return true;
     }
-    if (!settle_sizes(job) || !outputs_are_apart(job)) return false;
+    if (!settle_sizes(job) || !outputs_can_be_written(job)) return false;
     const bool draws = job->values[FLAG_TRACE] || job->values[FLAG_HTML];
     if (job->values[FLAG_SAVE_TOPOLOGY] && !job->files.count && !draws)
         return open_topology(job, topology_spec(job), 0) && save_topology(job);

@@ -22,7 +22,9 @@ static const char *choose_entry(Context *ctx, const Program *program, const Comp
     if (entry && is_function(program, entry))
         fail(ctx, STATUS_USAGE, file, "'%s' is a function, not a collective", entry);
     if (entry) return intern(ctx, entry);
-    if (!first) fail(ctx, STATUS_USAGE, file, "the file has no collective");
+    if (!first)
+        fail(ctx, language_entry_at(program, 0) ? STATUS_USAGE : STATUS_INPUT, file,
+             "the file has no collective");
     return language_collective_at(program, 1) ? NULL : first;
 }
 

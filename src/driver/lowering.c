@@ -65,8 +65,7 @@ Verdict prove_at(Context *ctx, const Schedule *schedule, int64_t bytes) {
     return prove(ctx, schedule, (ProofTerms){protocol_traits[schedule->protocol].slots, bytes});
 }
 
-/* Lowering promises a sound schedule for a right program, at every size that it declares. */
-static void require_promise_kept(Context *ctx, const Schedule *schedule, Verdict verdict, int64_t bytes) {
+void require_promise_kept(Context *ctx, const Schedule *schedule, Verdict verdict, int64_t bytes) {
     const int64_t most = schedule->bytes.most;
     if (verdict.kind == VERDICT_DEADLOCK && most && bytes > most) verdict = prove_at(ctx, schedule, most);
     if (verdict.kind != VERDICT_OK)

@@ -33,6 +33,10 @@ void require_same_ranks(Context *ctx, Pos pos, const Collective *collective, con
 
 Verdict prove_at(Context *ctx, const Schedule *schedule, int64_t bytes); /* with the protocol's slots */
 
+/* Lowering promises a right program a schedule that is sound at every size that it declares. This fails, as a
+ * bug, if the verdict at `bytes` shows otherwise. */
+void require_promise_kept(Context *ctx, const Schedule *schedule, Verdict verdict, int64_t bytes);
+
 /* The last stage of a program. */
 void lower_and_prove(Context *ctx, void *data);
 

@@ -7,6 +7,8 @@
 
 #include "sandbox.h"
 
+#include "driver/lowering.h"
+
 enum { INPUT = PLAIT_BUFFER_INPUT, OUTPUT = PLAIT_BUFFER_OUTPUT, SCRATCH = PLAIT_BUFFER_SCRATCH };
 
 static void succeeds(const PlaitError *error) {
@@ -319,6 +321,20 @@ static void a_long_trace_shows_progress_and_ends_it(Sandbox *box) {
     plait_chunks_free(chunks);
 }
 
+static void hold_to_promise(Context *ctx, void *data) {
+    const Schedule *schedule = data;
+    require_promise_kept(ctx, schedule, prove_at(ctx, schedule, 0), 0);
+}
+
+static void a_schedule_that_lowering_spoiled_is_a_bug(Sandbox *box) {
+    PlaitSchedule *made = lowered(ring(3, NULL), NULL);
+    hold_to_promise(box->ctx, (void *)made->schedule);
+    Step *first = &made->schedule->steps[0];
+    first->src = (first->src + 1) % 3;
+    assert_step_fails(box, hold_to_promise, made->schedule, STATUS_BUG, "the program is right");
+    plait_schedule_free(made);
+}
+
 /* ---- Sources ---- */
 
 static const char mixed[] =
@@ -423,6 +439,7 @@ int main(void) {
         SANDBOX_TEST(a_wrong_program_gets_a_verdict_that_outlives_it),
         SANDBOX_TEST(overwriting_the_input_is_a_warning),
         SANDBOX_TEST(a_long_trace_shows_progress_and_ends_it),
+        SANDBOX_TEST(a_schedule_that_lowering_spoiled_is_a_bug),
         SANDBOX_TEST(options_override_only_what_they_set),
         SANDBOX_TEST(a_source_lists_its_entries),
         SANDBOX_TEST(a_program_as_text_gives_the_same_xml),
