@@ -15,7 +15,12 @@ typedef struct {
 /* Control characters in a file or its name must not steer the user's terminal. */
 static void put_byte(Output *out, char byte) {
     const bool is_control = ((unsigned char)byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7F;
-    if (out->length < out->limit) out->bytes[out->length++] = (char)(is_control ? '?' : byte);
+    const bool ends_wide_control =
+        out->length && out->bytes[out->length - 1] == '\xC2' && (byte & 0xE0) == 0x80;
+    if (ends_wide_control)
+        out->bytes[out->length - 1] = '?';
+    else if (out->length < out->limit)
+        out->bytes[out->length++] = (char)(is_control ? '?' : byte);
 }
 
 static void put(Output *out, const char *string) {

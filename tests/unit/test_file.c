@@ -50,6 +50,7 @@ static void the_caret_counts_characters_and_keeps_tabs(Sandbox *box) {
     assert_string_equal(rendered(box, "one\n\té = x\n", 2, 6, 99),
                         "a.plait:2:6: error: no\n\té = x\n\t    ^\n");
     assert_string_equal(rendered(box, "a\x1B", 1, 9, 99), "a.plait:1:9: error: no\na?\n  ^\n");
+    assert_string_equal(rendered(box, "\xC2\x9Bm", 1, 2, 99), "a.plait:1:2: error: no\n?m\n ^\n");
     assert_string_equal(rendered(box, "one", 0, 0, 99), "a.plait: error: no\n");
     assert_string_equal(rendered(box, "one", 7, 1, 99), "a.plait:7:1: error: no\n");
     assert_string_equal(rendered(box, NULL, 1, 1, 99), "a.plait:1:1: error: no\n");
