@@ -6,6 +6,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+
 from conftest import ROOT
 
 LIBRARY = ROOT / "lib" / "collectives.plait"

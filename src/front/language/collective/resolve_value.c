@@ -35,7 +35,7 @@ Code *code_start(Resolver *resolver, CodeKind kind, Pos pos, int part_count) {
     if (++resolver->depth > resolver->procedure->depth) resolver->procedure->depth = resolver->depth;
     Code *code = NEW(resolver->ctx, Code);
     *code = (Code){.kind = kind, .pos = pos, .number = resolver->code_count++, .count = part_count};
-    if (part_count) code->parts = NEW_ARRAY(resolver->ctx, const Code *, part_count);
+    code->parts = NEW_ARRAY(resolver->ctx, const Code *, part_count);
     return code;
 }
 
