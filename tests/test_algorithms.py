@@ -62,3 +62,13 @@ def test_a_name_in_two_imports_must_be_qualified(plait):
 def test_a_requirement_explains_itself(plait):
     error = plait.fails("check", LIBRARY, "-e", "hierarchical_allreduce", "-n", 6, "-Dper_node=4")
     assert "cannot run on 6 ranks: they do not make whole nodes of 4" in error
+
+
+def test_threadblocks_pair_up_until_every_wait_can_name_its_target(plait):
+    plait.ok(
+        "build", LIBRARY, "-e", "allpairs_two_phase_allreduce", "-n", 128, "--target", "msccl", "-o", "out"
+    )
+    waits = re.findall(
+        r'depid="(\d+)"', (plait.folder / "out" / "allpairs_two_phase_allreduce.xml").read_text()
+    )
+    assert 100 < max(map(int, waits)) <= 127

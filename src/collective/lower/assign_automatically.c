@@ -149,8 +149,7 @@ static void assign_flows(Assigner *assigner, bool hinted) {
 
 static int *count_excess_blocks(const Assigner *assigner) {
     const Lowering *lowering = assigner->lowering;
-    const int allowed = lowering->settings.runtime->blocks_per_rank / lowering->settings.instances;
-    int *excess = new_ints(assigner->ctx, lowering->program->collective.ranks, -allowed);
+    int *excess = new_ints(assigner->ctx, lowering->program->collective.ranks, -assigner->budget.blocks);
     for (int number = 0; number < assigner->usage.count; number++) {
         if (!assigner->usage.at[number].sends) continue;
         excess[lowering->connections.at[number].sender]++;
@@ -159,7 +158,7 @@ static int *count_excess_blocks(const Assigner *assigner) {
     return excess;
 }
 
-/* On a rank with more blocks than the runtime has, lone senders and lone receivers pair up. */
+/* On a rank with more blocks than the budget allows, lone senders and lone receivers pair up. */
 static void pair_lone_ends(Assigner *assigner) {
     const Connection *connections = assigner->lowering->connections.at;
     Usage *usages = assigner->usage.at;

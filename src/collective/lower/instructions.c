@@ -96,8 +96,7 @@ typedef struct {
     int spare; /* the one that takes local work with no better place, or NONE */
 } RankBlocks;
 
-static RankBlocks *survey_blocks(Context *temporary, const Lowering *lowering) {
-    const int allowed = lowering->settings.runtime->blocks_per_rank / lowering->settings.instances;
+static RankBlocks *survey_blocks(Context *temporary, const Lowering *lowering, int allowed) {
     RankBlocks *ranks = NEW_ARRAY(temporary, RankBlocks, lowering->program->collective.ranks);
     for (int block = 0; block < lowering->blocks.count; block++) {
         RankBlocks *rank = &ranks[lowering->blocks.at[block].rank];
@@ -114,7 +113,7 @@ static bool has_room(const Lowering *lowering, int block, Budget budget) {
 }
 
 static void place_locals(Context *temporary, Lowering *lowering, Budget budget) {
-    RankBlocks *ranks = survey_blocks(temporary, lowering);
+    RankBlocks *ranks = survey_blocks(temporary, lowering, budget.blocks);
     for (int at = 0; at < lowering->first_instruction[lowering->program->collective.ranks]; at++) {
         Instruction *local = &lowering->instructions[at];
         if (local->block != NONE) continue;

@@ -6,8 +6,8 @@
 enum { MAX_INSTANCES = 1024, MAX_FUSION_CHANNELS = 32, MAX_ATTEMPTS = 8 };
 
 typedef struct {
-    int steps, load; /* of the longest block, with and without nops */
-    int blocks;      /* of the rank with most */
+    int steps, load;     /* of the longest block, with and without nops */
+    int blocks, awaited; /* of the ranks with most blocks, and with most that others wait for */
 } Demand;
 
 static void require_sensible(Context *ctx, const ChunkProgram *program, LowerSettings settings) {
@@ -43,34 +43,52 @@ static Lowering attempt(const Lowering *start, Budget budget) {
     return lowering;
 }
 
+static int most_of(int one, int other) {
+    return one > other ? one : other;
+}
+
 static Demand demand_of(const Lowering *lowering) {
-    const int ranks = lowering->program->collective.ranks;
-    int *steps = new_ints(lowering->ctx, lowering->blocks.count, 0),
-        *blocks = new_ints(lowering->ctx, ranks, 0);
+    const int ranks = lowering->program->collective.ranks, instances = lowering->settings.instances;
+    int *steps = new_ints(lowering->ctx, lowering->blocks.count, 0);
+    bool *is_awaited = NEW_ARRAY(lowering->ctx, bool, lowering->blocks.count);
     Demand demand = {.steps = 1};
-    for (int at = 0; at < lowering->first_instruction[ranks]; at++) {
-        const Instruction *instruction = &lowering->instructions[at];
-        steps[instruction->block] += steps_of(instruction);
-        if (steps[instruction->block] <= demand.steps) continue;
-        demand.steps = steps[instruction->block];
-        demand.load = lowering->blocks.at[instruction->block].load;
-    }
-    EACH (block, lowering->blocks) {
-        blocks[block->rank] += lowering->settings.instances;
-        if (blocks[block->rank] > demand.blocks) demand.blocks = blocks[block->rank];
+    for (int rank = 0; rank < ranks; rank++) {
+        int blocks = 0, awaited = 0;
+        for (int at = lowering->first_instruction[rank]; at < lowering->first_instruction[rank + 1]; at++) {
+            const Instruction *instruction = &lowering->instructions[at];
+            const int block = instruction->block;
+            blocks += !steps[block];
+            awaited += instruction->awaited && !is_awaited[block];
+            is_awaited[block] |= instruction->awaited;
+            steps[block] += steps_of(instruction);
+            if (steps[block] > demand.steps) demand.load = lowering->blocks.at[block].load;
+            demand.steps = most_of(demand.steps, steps[block]);
+        }
+        demand.blocks = most_of(demand.blocks, blocks * instances);
+        demand.awaited = most_of(demand.awaited, awaited * instances);
     }
     return demand;
 }
 
-/* Too many blocks call for fewer channels, and too many steps for more blocks. False if there is no way on.
- */
-static bool tighten(Budget *budget, Demand demand, const Runtime *runtime) {
-    if (demand.blocks > runtime->blocks_per_rank && budget->fusion_channels > 1) {
-        budget->fusion_channels = 1;
+static bool has_too_many_blocks(Demand demand, const Runtime *runtime) {
+    return demand.blocks > runtime->blocks_per_rank || demand.awaited - 1 > runtime->wait_block;
+}
+
+/* Too many blocks call for more pairs or fewer channels, and too many steps for more blocks. False if there
+ * is no way on. */
+static bool tighten(Budget *budget, Demand demand, const LowerSettings *settings) {
+    const Runtime *runtime = settings->runtime;
+    if (demand.awaited - 1 > runtime->wait_block &&
+        budget->blocks > (runtime->wait_block + 1) / settings->instances) {
+        budget->blocks = (runtime->wait_block + 1) / settings->instances;
         return true;
     }
-    if (demand.blocks > runtime->blocks_per_rank || demand.load > 2 * (int64_t)budget->block_load)
-        return false;
+    if (has_too_many_blocks(demand, runtime)) {
+        const bool had_more = budget->fusion_channels > 1;
+        budget->fusion_channels = 1;
+        return had_more;
+    }
+    if (demand.load > 2 * (int64_t)budget->block_load) return false; /* the budget is not what decides */
     const int load = demand.load < budget->block_load ? demand.load : budget->block_load;
     budget->block_load = (int)((int64_t)load * runtime->steps_per_block / demand.steps);
     return budget->block_load > 0;
@@ -80,15 +98,16 @@ static bool tighten(Budget *budget, Demand demand, const Runtime *runtime) {
  * fits, the result is the first, which is the fastest. */
 static Lowering fit_to_runtime(const Lowering *start) {
     const Runtime *runtime = start->settings.runtime;
-    const Budget first = {runtime->steps_per_block, MAX_FUSION_CHANNELS};
+    const Budget first = {runtime->blocks_per_rank / start->settings.instances, runtime->steps_per_block,
+                          MAX_FUSION_CHANNELS};
     Budget budget = first;
     for (int number = 0; number < MAX_ATTEMPTS; number++) {
         const Lowering lowering = attempt(start, budget);
         if (start->settings.manual) return lowering;
         const Demand demand = demand_of(&lowering);
-        if (demand.steps <= runtime->steps_per_block && demand.blocks <= runtime->blocks_per_rank)
+        if (demand.steps <= runtime->steps_per_block && !has_too_many_blocks(demand, runtime))
             return lowering;
-        const bool goes_on = tighten(&budget, demand, runtime);
+        const bool goes_on = tighten(&budget, demand, &start->settings);
         if (!goes_on && !number) return lowering;
         context_free(lowering.ctx);
         if (!goes_on) break;

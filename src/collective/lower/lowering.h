@@ -85,6 +85,7 @@ static inline int steps_of(const Instruction *instruction) {
 
 /* What one attempt to fit the runtime may use. */
 typedef struct {
+    int blocks;          /* of one instance on one rank */
     int block_load;      /* instructions in one block */
     int fusion_channels; /* that may be opened only so that a flow stays fused */
 } Budget;
