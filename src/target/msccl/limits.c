@@ -31,58 +31,47 @@ static const Limit STEPS = {FIELD(steps_per_block), "steps per threadblock",
                                "use fewer ranks or threadblocks", 0};
 
 typedef struct {
+    int rank, block, step; /* each counted within the one before; -1 for the whole */
+    Site site;
+} Place;
+
+typedef struct {
+    const Limit *limit;
+    int figure;
+    Place at;
+} Excess;
+
+typedef struct {
     Context *ctx;
     const Schedule *schedule;
     const Runtime *runtime;
-    int rank, block, step; /* what is being looked at, each counted within the one before; or -1 */
-    Site site;
+    Place at;
+    Excess first; /* its limit is NULL while all is well */
 } Survey;
 
 static int limit_of(const Runtime *runtime, const Limit *limit) {
     return *(const int *)((const char *)runtime + limit->field) - limit->spare;
 }
 
-static const char *describe_place(const Survey *survey) {
-    if (survey->rank < 0) return "the schedule";
-    Text text = {.ctx = survey->ctx};
-    text_printf(&text, "rank %d", survey->rank);
-    if (survey->block >= 0) text_printf(&text, " threadblock %d", survey->block);
-    if (survey->step >= 0) text_printf(&text, " step %d", survey->step);
-    return text_string(&text);
-}
-
-static Pos survey_pos(const Survey *survey) {
-    return survey->site ? site_pos(&survey->schedule->sites, survey->site) : survey->schedule->pos;
-}
-
-static void require(const Survey *survey, const Limit *limit, int figure) {
-    const int most = limit_of(survey->runtime, limit);
-    if (figure <= most) return;
-    const Runtime *roomier = runtime_at(RUNTIME_MICROSOFT);
-    while (roomier->kind != RUNTIME_NONE && limit_of(roomier, limit) < figure)
-        roomier = runtime_at((int)roomier->kind + 1);
-    fail(survey->ctx, STATUS_INPUT, survey_pos(survey),
-         "%s passes the limit on %s: it needs %d, and %s allows %d; %s, or choose the runtime '%s' "
-         "(--runtime %s), "
-         "which %s",
-         describe_place(survey), limit->name, figure, survey->runtime->title, most, limit->remedy,
-         roomier->name, roomier->name, roomier->kind == RUNTIME_NONE ? "has no limits" : "allows that many");
+static void require(Survey *survey, const Limit *limit, int figure) {
+    if (figure > limit_of(survey->runtime, limit) && !survey->first.limit)
+        survey->first = (Excess){limit, figure, survey->at};
 }
 
 static void survey_block(Survey *survey, const Threadblock *block) {
     const Step *steps = &survey->schedule->steps[block->first_step];
     const int most_steps = limit_of(survey->runtime, &STEPS);
-    if (block->step_count > most_steps) survey->site = steps[most_steps].site;
+    if (block->step_count > most_steps) survey->at.site = steps[most_steps].site;
     require(survey, &STEPS, block->step_count);
-    for (survey->step = 0; survey->step < block->step_count; survey->step++) {
-        const Step *step = &steps[survey->step];
-        survey->site = step->site;
+    for (survey->at.step = 0; survey->at.step < block->step_count; survey->at.step++) {
+        const Step *step = &steps[survey->at.step];
+        survey->at.site = step->site;
         require(survey, &WAIT, step->wait_block);
         if (step->kind != STEP_NOP) require(survey, &COUNT, step->count);
         if (step_traits[step->kind].reads_src) require(survey, &OFFSET, step->src);
         if (step_traits[step->kind].writes_dst) require(survey, &OFFSET, step->dst);
     }
-    survey->step = -1;
+    survey->at.step = -1;
 }
 
 /* A channel's senders and its receivers are counted apart. */
@@ -96,7 +85,7 @@ static void survey_peers(Survey *survey, const Threadblock *blocks, int count) {
             const int number = ++*number_map_at(work, &peers, key_of_two(block->channel, sends), 0);
             if (number <= most) continue;
             most = number;
-            survey->site = block->site;
+            survey->at.site = block->site;
         }
     context_free(work);
     require(survey, &PEERS, most);
@@ -104,64 +93,100 @@ static void survey_peers(Survey *survey, const Threadblock *blocks, int count) {
 
 static void survey_rank(Survey *survey) {
     const Schedule *schedule = survey->schedule;
-    const RankSchedule *rank = &schedule->ranks[survey->rank];
+    const RankSchedule *rank = &schedule->ranks[survey->at.rank];
     const Threadblock *blocks = &schedule->blocks[rank->first_block];
-    survey->site = 0;
+    survey->at.site = 0;
     require(survey, &BLOCKS, rank->block_count);
     survey_peers(survey, blocks, rank->block_count);
     int elements = 1 + schedule->collective.ranks + rank->block_count; /* a rank keeps every <gpu> */
-    for (survey->block = 0; survey->block < rank->block_count; survey->block++) {
-        survey_block(survey, &blocks[survey->block]);
-        elements += blocks[survey->block].step_count;
+    for (survey->at.block = 0; survey->at.block < rank->block_count; survey->at.block++) {
+        survey_block(survey, &blocks[survey->at.block]);
+        elements += blocks[survey->at.block].step_count;
     }
-    survey->block = -1;
-    survey->site = 0;
+    survey->at.block = -1;
+    survey->at.site = 0;
     require(survey, &ELEMENTS, elements);
 }
 
-static void require_sound_merges(Survey *survey) {
-    const Schedule *schedule = survey->schedule;
-    const BadMerge merge = find_bad_merge(schedule);
-    if (!merge.reason) return;
-    const Threadblock *block = &schedule->blocks[merge.block];
-    survey->rank = block->rank;
-    survey->block = merge.block - schedule->ranks[block->rank].first_block;
-    survey->step = merge.step - block->first_step;
-    survey->site = schedule->steps[merge.step].site;
-    fail(survey->ctx, STATUS_INPUT, survey_pos(survey),
-         "%s would merge the reduce at %s into the one before it, %s; let that one publish (hasdep), or "
-         "choose "
-         "the runtime 'none' (--runtime none)",
-         survey->runtime->title, describe_place(survey), merge.reason);
+static Excess first_excess(Context *ctx, const Schedule *schedule, const Runtime *runtime) {
+    Survey survey = {.ctx = ctx, .schedule = schedule, .runtime = runtime, .at = {-1, -1, -1, 0}};
+    const int ranks = schedule->collective.ranks;
+    require(&survey, &CHILDREN, ranks); /* the limits on blocks and steps are no larger */
+    require(&survey, &CHANNELS, schedule->channels);
+    for (survey.at.rank = 0; survey.at.rank < ranks && !survey.first.limit; survey.at.rank++)
+        survey_rank(&survey);
+    return survey.first;
+}
+
+/* ---- Errors ---- */
+
+static const char *describe_place(Context *ctx, Place at) {
+    if (at.rank < 0) return "the schedule";
+    Text text = {.ctx = ctx};
+    text_printf(&text, "rank %d", at.rank);
+    if (at.block >= 0) text_printf(&text, " threadblock %d", at.block);
+    if (at.step >= 0) text_printf(&text, " step %d", at.step);
+    return text_string(&text);
+}
+
+static Pos place_pos(const Schedule *schedule, Place at) {
+    return at.site ? site_pos(&schedule->sites, at.site) : schedule->pos;
+}
+
+static bool has_collective(RuntimeKind runtime, CollectiveKind kind) {
+    if (runtime == RUNTIME_AZURE || runtime == RUNTIME_RCCL) return kind != COLLECTIVE_CUSTOM;
+    return runtime == RUNTIME_NONE || (kind != COLLECTIVE_GATHER && kind != COLLECTIVE_SCATTER);
 }
 
 static void require_collective(Context *ctx, const Schedule *schedule, const Runtime *runtime) {
     const CollectiveKind kind = schedule->collective.kind;
-    const char *name = collective_kind_name(kind);
-    if (kind == COLLECTIVE_CUSTOM && (runtime->kind == RUNTIME_AZURE || runtime->kind == RUNTIME_RCCL))
+    if (has_collective(runtime->kind, kind)) return;
+    if (kind == COLLECTIVE_CUSTOM)
         fail(ctx, STATUS_INPUT, schedule->pos,
              "%s has no custom collectives; Microsoft's MSCCL has them (--runtime microsoft)",
              runtime->title);
-    if (kind != COLLECTIVE_GATHER && kind != COLLECTIVE_SCATTER) return;
     if (runtime->kind == RUNTIME_MICROSOFT)
         fail(ctx, STATUS_INPUT, schedule->pos,
              "%s has no %s; Azure's executor and RCCL have it (--runtime azure, --runtime rccl)",
-             runtime->title, name);
-    if (runtime->kind == RUNTIME_PORTABLE)
-        warn(ctx, schedule->pos,
-             "%s has no %s, so only Azure's executor and RCCL can load this file; --runtime azure or "
-             "--runtime rccl "
-             "keeps to their limits",
-             runtime->title, name);
+             runtime->title, collective_kind_name(kind));
+    warn(ctx, schedule->pos,
+         "%s has no %s, so only Azure's executor and RCCL can load this file; --runtime azure or --runtime "
+         "rccl "
+         "keeps to their limits",
+         runtime->title, collective_kind_name(kind));
+}
+
+static void require_room(Context *ctx, const Schedule *schedule, const Runtime *runtime) {
+    const Excess excess = first_excess(ctx, schedule, runtime);
+    if (!excess.limit) return;
+    const Runtime *other = runtime_at(RUNTIME_MICROSOFT);
+    while (other->kind != RUNTIME_NONE && (!has_collective(other->kind, schedule->collective.kind) ||
+                                           first_excess(ctx, schedule, other).limit))
+        other = runtime_at((int)other->kind + 1);
+    fail(ctx, STATUS_INPUT, place_pos(schedule, excess.at),
+         "%s passes the limit on %s: it needs %d, and %s allows %d; %s, or %s (--runtime %s)",
+         describe_place(ctx, excess.at), excess.limit->name, excess.figure, runtime->title,
+         limit_of(runtime, excess.limit), excess.limit->remedy,
+         other->kind == RUNTIME_NONE ? "write it for no runtime" : "choose a runtime with room for it",
+         other->name);
+}
+
+static void require_sound_merges(Context *ctx, const Schedule *schedule, const Runtime *runtime) {
+    const BadMerge merge = find_bad_merge(schedule);
+    if (!merge.reason) return;
+    const Threadblock *block = &schedule->blocks[merge.block];
+    const Place at = {block->rank, merge.block - schedule->ranks[block->rank].first_block,
+                      merge.step - block->first_step, schedule->steps[merge.step].site};
+    fail(ctx, STATUS_INPUT, place_pos(schedule, at),
+         "%s would merge the reduce at %s into the one before it, %s; let that one publish (hasdep), or "
+         "choose "
+         "no runtime (--runtime none)",
+         runtime->title, describe_place(ctx, at), merge.reason);
 }
 
 void msccl_check_limits(Context *ctx, const Schedule *schedule, const Runtime *runtime) {
     if (runtime->kind == RUNTIME_NONE) return;
-    Survey survey = {ctx, schedule, runtime, -1, -1, -1, 0};
     require_collective(ctx, schedule, runtime);
-    require(&survey, &CHILDREN,
-            schedule->collective.ranks); /* the limits on blocks and steps are no larger */
-    require(&survey, &CHANNELS, schedule->channels);
-    for (survey.rank = 0; survey.rank < schedule->collective.ranks; survey.rank++) survey_rank(&survey);
-    require_sound_merges(&survey);
+    require_room(ctx, schedule, runtime);
+    require_sound_merges(ctx, schedule, runtime);
 }
