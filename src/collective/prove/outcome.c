@@ -2,6 +2,8 @@
  * opened once, however many chunks hold it. */
 #include "collective/prove/outcome.h"
 
+#include <string.h>
+
 #include "base/number_map.h"
 #include "collective/prove/sums.h"
 
@@ -9,7 +11,7 @@ typedef struct {
     Case *open;
     const Outcome *outcome;
     Context *work;
-    SumIndex held, wanted; /* the second only of a custom collective */
+    SumIndex held, wanted; /* made only if sums may repeat; the second only of a custom collective */
     NumberMap settled;     /* a twin, and what it has been found to equal */
     VEC(Content) stack;
     int *seen_in, openings; /* by rank: the last opening that met it */
@@ -27,9 +29,8 @@ void place_given_inputs(const Collective *collective, const Contents *contents, 
 
 /* Asking settles it, since a comparison that fails ends the proof. */
 static bool was_settled(Judge *judge, Content held, int goal) {
-    int *settled =
-        number_map_at(judge->work, &judge->settled, key_of_two(sum_twin(&judge->held, held), goal), 0);
-    return (*settled)++;
+    const Content twin = judge->held.twins ? sum_twin(&judge->held, held) : held;
+    return (*number_map_at(judge->work, &judge->settled, key_of_two(twin, goal), 0))++;
 }
 
 /* Walks the sum as a tree. That cannot blow up, since the first term to come again ends the walk. */
@@ -131,17 +132,30 @@ static bool check_postcondition(Judge *judge) {
            (collective->in_place || check_area(judge, AREA_INPUT, check_custom_chunk));
 }
 
+/* Whether outputs may hold one sum that was made more than once. Most all-reduces make each once and copy it,
+ * and no other standard collective wants a sum twice. */
+static bool may_repeat_sums(const Outcome *outcome) {
+    const Collective *collective = outcome->collective;
+    if (collective->kind != COLLECTIVE_ALLREDUCE) return collective->kind == COLLECTIVE_CUSTOM;
+    const Address output = {AREA_OUTPUT, 0};
+    const Content *first = &outcome->cells[collective_cell(collective, 0, output)];
+    for (int rank = 1; rank < collective->ranks; rank++)
+        if (memcmp(first, &outcome->cells[collective_cell(collective, rank, output)],
+                   (size_t)collective->output_chunks * sizeof(Content)) != 0)
+            return true;
+    return false;
+}
+
 bool check_outcome(Case *open, const Outcome *outcome) {
-    const CollectiveKind kind = outcome->collective->kind;
     Context *work = context_child(open->work);
     Judge judge = {.open = open,
                    .outcome = outcome,
                    .work = work,
-                   .held = sums_index(work, outcome->contents),
                    .seen_in = NEW_ARRAY(work, int, outcome->collective->ranks)};
+    const bool repeats = may_repeat_sums(outcome);
+    if (repeats) judge.held = sums_index(work, outcome->contents);
     const bool is_right = check_postcondition(&judge);
-    if (is_right &&
-        (kind == COLLECTIVE_ALLREDUCE || kind == COLLECTIVE_CUSTOM)) { /* no other repeats a sum */
+    if (is_right && repeats) {
         judge.settled = (NumberMap){0};
         open->verdict.same_order &= check_area(&judge, AREA_OUTPUT, check_order);
     }

@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "collective/prove/reach.h"
 
+enum { FIRST_READERS = 1024 };
+
 typedef struct {
     int step, next;
 } Reader;
@@ -209,6 +211,7 @@ bool check_races(Proof *proof, const Collective *placement) {
         .placement = placement,
         .work = work,
         .cells = NEW_ARRAY(work, History, collective_cell_count(placement) / placement->ranks + most_scratch),
+        .readers = {NEW_ARRAY(work, Reader, FIRST_READERS), 0, FIRST_READERS},
         .node_of = NEW_ARRAY(work, int, schedule->step_count),
         .nodes = NEW_ARRAY(work, ReachNode, schedule->step_count),
         .last_rival = NEW_ARRAY(work, int, schedule->step_count),
