@@ -17,7 +17,9 @@ def element(tag, children=(), **attributes):
 def step(kind, src="i-1", dst="o-1", count=1, wait=(-1, -1), publishes=False):
     """Addresses are a buffer's letter and an offset: "s3"."""
     places = {"srcbuf": src[0], "srcoff": src[1:], "dstbuf": dst[0], "dstoff": dst[1:]}
-    return element("step", s=0, type=kind, **places, cnt=count, depid=wait[0], deps=wait[1], hasdep=+publishes)
+    return element(
+        "step", s=0, type=kind, **places, cnt=count, depid=wait[0], deps=wait[1], hasdep=+publishes
+    )
 
 
 def numbered(nodes, attribute):
@@ -38,7 +40,12 @@ def algo(*gpus, chunks=1, **attributes):
     """An attribute of None is left out."""
     channels = 1 + max((int(block.get("chan")) for node in gpus for block in node), default=0)
     defaults = {"name": "test", "proto": "Simple", "nchannels": channels, "nchunksperloop": chunks}
-    defaults |= {"ngpus": len(gpus), "coll": "custom", "inplace": 0, "outofplace": 1 - attributes.get("inplace", 0)}
+    defaults |= {
+        "ngpus": len(gpus),
+        "coll": "custom",
+        "inplace": 0,
+        "outofplace": 1 - attributes.get("inplace", 0),
+    }
     return element("algo", numbered(gpus, "id"), **{**defaults, "minBytes": 0, "maxBytes": 0, **attributes})
 
 
