@@ -46,7 +46,10 @@ class Compiler:
     def run(self, case: str) -> Result:
         environment = {**os.environ, "PYTHONPATH": str(self.path), "PYTHONDONTWRITEBYTECODE": "1"}
         command = [*self.command, str(RUN), *CASES[case].split()]
-        figures = json.loads(subprocess.check_output(command, env=environment, cwd=BUILD))
+        done = subprocess.run(command, env=environment, cwd=BUILD, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(f"{done.stderr}error: {case} failed on {self.module}")
+        figures = json.loads(done.stdout)
         if figures.pop("by") != self.module:
             sys.exit(f"error: {case} did not run on {self.module}")
         return Result(**figures)

@@ -71,7 +71,7 @@ def this_line():
 
 def python(folder, *arguments, env=None, **options):
     """The finished process of a Python that finds the package."""
-    env = {**os.environ, "PYTHONPATH": str(BUILD / "python"), **(env or {})}
+    env = {**os.environ, "PYTHONPATH": str(BUILD / "python"), "PLAIT_BUILD_DIR": str(BUILD), **(env or {})}
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, cwd=folder, env=env, text=True, timeout=HANG_SECONDS, **options)
