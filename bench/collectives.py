@@ -110,7 +110,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", help=argparse.SUPPRESS)  # for the tensor cases
     parser.add_argument("--rounds", type=int, default=3, help="turns that each compiler gets (default: 3)")
     parser.add_argument("--strict", action="store_true", help="fail if a bar is missed or cannot be judged")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     starts = tuple(start for start in options.cases if start.startswith("collective")) or ("",)
     for start in starts:
         if not any(case.startswith(start) for case in CASES):

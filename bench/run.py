@@ -55,7 +55,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", choices=["forward", "training"], help="time just one of the two")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each peer gets (default: 5)")
     parser.add_argument("--strict", action="store_true", help="fail if a bar is missed")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     options.cases = [part for part in options.cases if not part.startswith("collective")]
     for part in options.cases:
         if not any(part in name for name in names):
