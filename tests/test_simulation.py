@@ -2,11 +2,14 @@
 
 import json
 import math
+import os
 import random
 import re
+from pathlib import Path
 
+import numpy as np
 import pytest
-from conftest import ROOT, require_corpus
+from conftest import ROOT
 
 LIBRARY = ROOT / "lib" / "collectives.plait"
 COLLECTIVES = ["allreduce", "allgather", "reducescatter", "alltoall", "broadcast", "reduce", "gather", "scatter"]
@@ -53,7 +56,7 @@ def schedule(ranks, *blocks, protocol="Simple"):
     lines = [f'<algo name="hand" proto="{protocol}" nchannels="1" nchunksperloop="8" ngpus="{ranks}" coll="custom"']
     lines[0] += ' inplace="0" maxBytes="0">'
     for rank in range(ranks):
-        lines.append(f'<gpu id="{rank}" i_chunks="8" o_chunks="8" s_chunks="512">')
+        lines.append(f'<gpu id="{rank}" i_chunks="8" o_chunks="8" s_chunks="1024">')
         written = 0
         for number, (_, send, recv, steps) in enumerate(block for block in blocks if block[0] == rank):
             lines.append(f'<tb id="{number}" send="{send}" recv="{recv}" chan="0">')
@@ -112,6 +115,30 @@ NIC = "nodes=2,nic-bandwidth=0.5GB/s,nic-latency=20us"
 )
 def test_shared_links(plait, topology, triples, wanted):
     assert microseconds(plait, transfers(4, *triples), topology) == pytest.approx(wanted)
+
+
+def fair_finish(ports, chunks):
+    """When the last flow ends, with the rates worked out afresh at each end. A flow crosses two ports."""
+    now, left = 0.0, chunks.astype(float)
+    while len(left):
+        rates = np.zeros(len(left))
+        while (rising := rates == 0).any():
+            counts = np.bincount(ports[rising].ravel(), minlength=ports.max() + 1)
+            spare = 1 - np.bincount(ports.ravel(), np.repeat(rates, 2))
+            shares = np.where(counts > 0, spare / np.maximum(counts, 1), np.inf)
+            rates[rising & (shares[ports].min(axis=1) <= shares.min() * (1 + 1e-9))] = shares.min()
+        step = (left / rates).min()
+        now, left = now + step, left - rates * step
+        ports, left = ports[left > 1e-9], left[left > 1e-9]
+    return now
+
+
+def test_an_uneven_exchange_of_everyone_with_everyone(plait):
+    rng, ranks = random.Random(1), 60
+    triples = [(one, other, rng.randint(1, 8)) for one in range(ranks) for other in range(ranks) if one != other]
+    table = np.array(triples)
+    wanted = fair_finish(table[:, :2] + [0, ranks], table[:, 2]) + 10
+    assert microseconds(plait, transfers(ranks, *triples), "switch") == pytest.approx(wanted, rel=0.005)
 
 
 def test_a_late_flow_slows_one_under_way(plait):
@@ -246,7 +273,9 @@ def test_no_algorithm_of_the_library_beats_the_bound(plait, collective):
 
 
 def test_no_file_of_the_corpus_beats_the_bound(plait):
-    paths = sorted((require_corpus() / "msccl" / "valid").glob("*.xml"))
+    if not os.environ.get("PLAIT_CORPUS"):
+        pytest.skip("needs PLAIT_CORPUS")
+    paths = sorted((Path(os.environ["PLAIT_CORPUS"]) / "msccl" / "valid").glob("*.xml"))
     assert paths
     for path in paths:
         for topology in ("switch", "fully-connected", "switch:2,nodes=auto"):

@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "driver/simulation_report.h"
 
-enum { DIGITS = 4 };
+enum { DIGITS = 4, GAP = 2, LINE_WIDTH = 120 };
 
 typedef VEC(const char *) Cells;
 
@@ -58,19 +58,42 @@ static int characters_in(const char *text) {
     return count;
 }
 
+typedef struct {
+    Cells cells; /* row after row */
+    int columns, *widths;
+} Grid;
+
+static Grid grid_of(Context *ctx, const SimulationReport *report) {
+    Grid grid = {0};
+    add_heading(ctx, report, &grid.cells);
+    grid.columns = grid.cells.count;
+    EACH (prediction, report->comparison.predictions) add_row(ctx, report, prediction, &grid.cells);
+    grid.widths = NEW_ARRAY(ctx, int, grid.columns);
+    for (int at = 0; at < grid.cells.count; at++) {
+        const int column = at % grid.columns, width = characters_in(grid.cells.at[at]) + (column ? GAP : 0);
+        if (width > grid.widths[column]) grid.widths[column] = width;
+    }
+    return grid;
+}
+
+static void put_cell(Text *text, const Grid *grid, int row, int column) {
+    const char *cell = grid->cells.at[row * grid->columns + column];
+    text_printf(text, "%*s%s", grid->widths[column] - characters_in(cell), "", cell);
+}
+
+/* Columns that would make the lines too long go on below, beside the sizes again. */
 static void put_grid(Text *text, const SimulationReport *report) {
-    Cells cells = {0};
-    add_heading(text->ctx, report, &cells);
-    const int columns = cells.count;
-    EACH (prediction, report->comparison.predictions) add_row(text->ctx, report, prediction, &cells);
-    int *widths = NEW_ARRAY(text->ctx, int, columns);
-    for (int at = 0; at < cells.count; at++)
-        if (characters_in(cells.at[at]) > widths[at % columns])
-            widths[at % columns] = characters_in(cells.at[at]);
-    for (int at = 0; at < cells.count; at++) {
-        const int column = at % columns,
-                  padding = widths[column] - characters_in(cells.at[at]) + (column ? 3 : 0);
-        text_printf(text, "%*s%s%s", padding, "", cells.at[at], column == columns - 1 ? "\n" : "");
+    const Grid grid = grid_of(text->ctx, report);
+    for (int first = 1, end = 0; first < grid.columns; first = end) {
+        int width = grid.widths[0] + grid.widths[first];
+        for (end = first + 1; end < grid.columns && width + grid.widths[end] <= LINE_WIDTH; end++)
+            width += grid.widths[end];
+        text_put(text, "\n");
+        for (int row = 0; row < grid.cells.count / grid.columns; row++) {
+            put_cell(text, &grid, row, 0);
+            for (int column = first; column < end; column++) put_cell(text, &grid, row, column);
+            text_put(text, "\n");
+        }
     }
 }
 
@@ -107,7 +130,7 @@ const char *simulation_table(Context *ctx, const SimulationReport *report) {
     text_printf(&text, "%s on %d rank%s", collective_kind_name(collective->kind), collective->ranks,
                 collective->ranks == 1 ? "" : "s");
     if (collective_is_rooted(collective->kind)) text_printf(&text, " with root %d", collective->root);
-    text_printf(&text, ", predicted for %s (%s)\n\n", topology_name(report->topology),
+    text_printf(&text, ", predicted for %s (%s)\n", topology_name(report->topology),
                 topology_summary(ctx, report->topology));
     put_grid(&text, report);
     if (report->count > 1) put_leaders(&text, report);

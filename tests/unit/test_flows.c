@@ -9,7 +9,7 @@ enum { MAX_FLOWS = 400, MAX_LINKS = 400, MAX_HOPS = 3 };
 
 typedef struct {
     int flow_count, link_count;
-    double bandwidths[MAX_LINKS], bytes[MAX_FLOWS];
+    double bandwidths[MAX_LINKS], bytes[MAX_FLOWS], moved[MAX_FLOWS];
     Paths paths;
     Path path_of[MAX_FLOWS];
     bool is_active[MAX_FLOWS];
@@ -25,7 +25,8 @@ static int draw(Net *net, int below) {
 static Net *random_net(Context *ctx, uint64_t seed, int flow_count, int link_count, bool chain) {
     Net *net = NEW(ctx, Net);
     *net = (Net){flow_count, link_count, .seed = seed};
-    for (int link = 0; link < link_count; link++) net->bandwidths[link] = chain ? 100 + link : 10 << draw(net, 4);
+    for (int link = 0; link < link_count; link++)
+        net->bandwidths[link] = chain ? 100 + link : 10 << draw(net, 4);
     for (int flow = 0; flow < flow_count; flow++) {
         RouteLink links[MAX_HOPS];
         const int count = chain ? 2 : 1 + draw(net, MAX_HOPS);
@@ -44,7 +45,8 @@ static Net *random_net(Context *ctx, uint64_t seed, int flow_count, int link_cou
                    *end_ = link + (net)->path_of[flow].hop_count; \
          link < end_; link++)
 
-/* No link is overloaded, and each flow has a full link on which none is faster: that defines the fair rates. */
+/* No link is overloaded. Unless a review is to come, each flow has a full link on which none is faster: that
+ * defines the fair rates. */
 static void assert_fair(const Net *net, const Flows *flows) {
     double load[MAX_LINKS] = {0}, fastest[MAX_LINKS] = {0};
     for (int flow = 0; flow < net->flow_count; flow++) {
@@ -55,58 +57,74 @@ static void assert_fair(const Net *net, const Flows *flows) {
             assert_true(load[*link] <= net->paths.bandwidths.at[*link] * (1 + 1e-11));
         }
     }
-    for (int flow = 0; flow < net->flow_count; flow++) {
+    for (int flow = 0; flow < net->flow_count && isinf(flows_next_review(flows)); flow++) {
         bool is_held_back = !net->is_active[flow];
         EACH_LINK(link, net, flow)
-            is_held_back |= load[*link] >= net->paths.bandwidths.at[*link] * (1 - 1.001 * FAIRNESS_TOLERANCE) &&
-                            flows_rate(flows, flow) >= fastest[*link] * (1 - 2.001 * FAIRNESS_TOLERANCE);
+        is_held_back |= load[*link] >= net->paths.bandwidths.at[*link] * (1 - 1.001 * FAIRNESS_TOLERANCE) &&
+                        flows_rate(flows, flow) >= fastest[*link] * (1 - 2.001 * FAIRNESS_TOLERANCE);
         assert_true(is_held_back);
     }
 }
 
-/* Flows start at random moments, some of them again, and each must have moved its bytes when it ends. */
-static void run_net(Context *ctx, Net *net) {
+static void start_some(Net *net, Flows *flows, int tries, double now) {
+    for (; tries > 0; tries--) {
+        const int flow = draw(net, net->flow_count);
+        if (net->is_active[flow]) continue;
+        flows_start(flows, flow, net->path_of[flow], net->bytes[flow]);
+        net->is_active[flow] = true;
+        net->moved[flow] = 0;
+        if (draw(net, 2)) flows_settle(flows, now);
+    }
+    flows_settle(flows, now);
+}
+
+/* Flows start at random moments, some of them again, and each must have moved its bytes when it ends. Gives
+ * the number of reviews. */
+static int run_net(Context *ctx, Net *net, int events) {
     Heap ends = heap_new(ctx, net->flow_count);
     Flows *flows = flows_new(ctx, &net->paths, net->flow_count, &ends);
-    double moved[MAX_FLOWS] = {0}, now = 0;
-    for (int event = 0; event < 3 * net->flow_count; event++) {
-        for (int tries = event ? draw(net, 4) : net->flow_count; tries > 0 || !ends.count; tries--) {
-            const int flow = draw(net, net->flow_count);
-            if (net->is_active[flow]) continue;
-            flows_start(flows, flow, net->path_of[flow], net->bytes[flow]);
-            net->is_active[flow] = true;
-            moved[flow] = 0;
-            if (!ends.count || draw(net, 2)) flows_settle(flows, now);
-        }
-        flows_settle(flows, now);
+    double now = 0;
+    int reviews = 0;
+    for (int event = 0; event < events; event++) {
+        start_some(net, flows, ends.count ? draw(net, 4) : net->flow_count, now);
         assert_fair(net, flows);
-        const HeapEntry first = heap_pop(&ends);
-        assert_true(first.key >= now);
-        for (int flow = 0; flow < net->flow_count; flow++) moved[flow] += flows_rate(flows, flow) * (first.key - now);
-        assert_true(fabs(moved[first.item] - net->bytes[first.item]) < 1e-6);
-        now = first.key;
-        flows_stop(flows, first.item);
-        net->is_active[first.item] = false;
+        const double next = fmin(ends.entries[0].key, flows_next_review(flows));
+        assert_true(next >= now);
+        for (int flow = 0; flow < net->flow_count; flow++)
+            net->moved[flow] += flows_rate(flows, flow) * (next - now);
+        now = next;
+        if (ends.entries[0].key > now) {
+            reviews++;
+            continue;
+        }
+        const int ended = heap_pop(&ends).item;
+        assert_true(fabs(net->moved[ended] - net->bytes[ended]) < 1e-6);
+        flows_stop(flows, ended);
+        net->is_active[ended] = false;
     }
+    return reviews;
 }
 
 static void small_nets_stay_fair(Sandbox *box) {
-    for (uint64_t seed = 0; seed < 300; seed++) run_net(box->ctx, random_net(box->ctx, seed, 12, 6, false));
+    for (uint64_t seed = 0; seed < 300; seed++)
+        assert_int_equal(run_net(box->ctx, random_net(box->ctx, seed, 12, 6, false), 40), 0);
 }
 
-static void crowded_links_stay_fair(Sandbox *box) {
-    for (uint64_t seed = 0; seed < 6; seed++) run_net(box->ctx, random_net(box->ctx, seed, MAX_FLOWS, 9 << seed % 3, false));
+static void crowded_links_stay_fair_or_are_reviewed(Sandbox *box) {
+    for (uint64_t seed = 0; seed < 3; seed++)
+        assert_true(run_net(box->ctx, random_net(box->ctx, seed, MAX_FLOWS, 9 << seed, false), 8000) > 0);
 }
 
 static void a_change_runs_along_a_chain(Sandbox *box) {
     for (uint64_t seed = 0; seed < 3; seed++)
-        run_net(box->ctx, random_net(box->ctx, seed, MAX_LINKS - 1, MAX_LINKS, true));
+        assert_int_equal(run_net(box->ctx, random_net(box->ctx, seed, MAX_LINKS - 1, MAX_LINKS, true), 1200),
+                         0);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOX_TEST(small_nets_stay_fair),
-        SANDBOX_TEST(crowded_links_stay_fair),
+        SANDBOX_TEST(crowded_links_stay_fair_or_are_reviewed),
         SANDBOX_TEST(a_change_runs_along_a_chain),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -44,7 +44,8 @@ static void every_builtin_reads_back_as_a_cluster(Sandbox *box) {
     for (int number = 0; plait_builtin_topology_name(number); number++) {
         const char *name = plait_builtin_topology_name(number), *text = NULL;
         const int ranks = strcmp(name, "amd4") ? 24 : 12;
-        PlaitTopology *one = opened(box, format(box->ctx, "%s:nodes=3,latency=700ns", name), ranks), *other = NULL;
+        PlaitTopology *one = opened(box, format(box->ctx, "%s:nodes=3,latency=700ns", name), ranks),
+                      *other = NULL;
         succeed(plait_topology_json(one, &text));
         succeed(plait_topology_from_text(NULL, text, strlen(text), NULL, &other));
         assert_string_equal(plait_topology_summary(one), plait_topology_summary(other));
@@ -83,12 +84,13 @@ static void a_matrix_goes_by_sender(Sandbox *box) {
     plait_topology_free(topology);
 
     shared.senders = (int[]){3};
-    assert_error(plait_topology_from_matrix("mine", 3, lanes, &shared, 1, NULL, &topology), PLAIT_BAD_INPUT, "rank 3");
+    assert_error(plait_topology_from_matrix("mine", 3, lanes, &shared, 1, NULL, &topology), PLAIT_BAD_INPUT,
+                 "rank 3");
     lanes[1] = NAN;
     assert_error(plait_topology_from_matrix("mine", 3, lanes, NULL, 0, NULL, &topology), PLAIT_BAD_INPUT,
                  "from rank 0 to rank 1");
-    assert_error(plait_topology_from_matrix("mine", 1000000000, lanes, NULL, 0, NULL, &topology), PLAIT_BAD_INPUT,
-                 "16384");
+    assert_error(plait_topology_from_matrix("mine", 1000000000, lanes, NULL, 0, NULL, &topology),
+                 PLAIT_BAD_INPUT, "16384");
     assert_null(topology);
 }
 
@@ -136,9 +138,11 @@ static void a_timeline_needs_a_sound_schedule_and_a_size(Sandbox *box) {
     const PlaitSchedule *sound = broadcast(box, "Simple", true);
     PlaitTimeline *timeline = NULL;
     const char *text = NULL;
-    assert_error(plait_timeline(broadcast(box, "LL", false), line, 1, NULL, &timeline), PLAIT_BAD_INPUT, "not sound");
+    assert_error(plait_timeline(broadcast(box, "LL", false), line, 1, NULL, &timeline), PLAIT_BAD_INPUT,
+                 "not sound");
     assert_error(plait_timeline(sound, line, 0, NULL, &timeline), PLAIT_BAD_USAGE, "from 1 B");
-    assert_error(plait_timeline(sound, opened(box, "line", 1), 1, NULL, &timeline), PLAIT_BAD_INPUT, "has only 1");
+    assert_error(plait_timeline(sound, opened(box, "line", 1), 1, NULL, &timeline), PLAIT_BAD_INPUT,
+                 "has only 1");
     succeed(plait_timeline(sound, line, 2000, NULL, &timeline));
     assert_near(plait_timeline_seconds(timeline), 3e-6);
     succeed(plait_timeline_save(timeline, PLAIT_TIMELINE_HTML, sandbox_path(box, "page.html")));
@@ -149,7 +153,8 @@ static void a_timeline_needs_a_sound_schedule_and_a_size(Sandbox *box) {
 }
 
 static void names_are_made_harmless(Sandbox *box) {
-    assert_string_equal(printable(box->ctx, "\x1b[2J \xC2\x9B caf\xC3\xA9 \xED\xA0\x80 \xE2\x82"), "?[2J ?? caf\xC3\xA9 ??? ??");
+    assert_string_equal(printable(box->ctx, "\x1b[2J \xC2\x9B caf\xC3\xA9 \xED\xA0\x80 \xE2\x82"),
+                        "?[2J ?? caf\xC3\xA9 ??? ??");
     assert_string_equal(json_quoted(box->ctx, "</script>\"\\\n"), "\"\\u003c/script>\\\"\\\\?\"");
 }
 

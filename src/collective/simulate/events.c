@@ -158,8 +158,14 @@ static void run_to_end(Context *ctx, Run *run) {
     int reported = 0;
     run_ready_blocks(run);
     flows_settle(run->flows, run->now);
-    while (run->events.count) {
-        const double horizon = run->events.entries[0].key * SAME_MOMENT;
+    while (run->finished_steps < run->schedule->step_count) {
+        const double review = flows_next_review(run->flows);
+        const double next = run->events.count ? fmin(review, run->events.entries[0].key) : review;
+        if (isinf(next))
+            fail_bug(ctx, "the simulation of '%s' stopped short, though the prover found no deadlock",
+                     run->schedule->name);
+        run->now = fmax(run->now, next);
+        const double horizon = next * SAME_MOMENT;
         while (run->events.count && run->events.entries[0].key <= horizon) take_event(run);
         run_ready_blocks(run);
         flows_settle(run->flows, run->now);
@@ -167,9 +173,6 @@ static void run_to_end(Context *ctx, Run *run) {
         reported = run->finished_steps;
         report_progress(ctx, "simulating", reported, run->schedule->step_count);
     }
-    if (run->finished_steps < run->schedule->step_count)
-        fail_bug(ctx, "the simulation of '%s' stopped short, though the prover found no deadlock",
-                 run->schedule->name);
 }
 
 Timeline simulate_timeline(Context *ctx, const Simulator *simulator, int64_t bytes) {

@@ -2,17 +2,22 @@
  *
  * After a change, only the new flows are "open": they share what the others leave, by progressive filling. A
  * link on which that is unfair, or leaves bandwidth idle, opens all its flows, and the filling is done again.
- * So the work follows how far a change really spreads, not how many flows there are. */
+ * So the work follows how far a change really spreads, not how many flows there are.
+ *
+ * In an uneven all-to-all every change does spread everywhere. When the work outruns the changes like that, a
+ * crowded link stays unfair until a review, which comes after a small part of its flows' lifetime. Each flow
+ * is then opened a few hundred times, however many there are. */
 #include "collective/simulate/flows.h"
 
+#include <limits.h>
 #include <math.h>
 
-enum { NO_HOP = -1, CAREFUL_ROUNDS = 3 };
+enum { NO_HOP = -1, CAREFUL_ROUNDS = 3, CREDIT_FOR_A_CHANGE = 32, FIRST_CREDIT = 1 << 20 };
 
 typedef struct {
     Path path;
-    double rate, bytes_left, since; /* the bytes are those at the time `since` */
-    double new_rate;                /* negative until the filling reaches it */
+    double rate, bytes, bytes_left, since; /* what was left at the time `since` */
+    double new_rate;                       /* negative until the filling reaches it */
     bool is_open;
 } Flow;
 
@@ -23,9 +28,9 @@ typedef struct {
 
 typedef struct {
     int first_member, member_count;
-    double load;
-    double level; /* the rate of the flows that this link holds back; infinite if there are none */
-    bool is_touched;
+    double load, bytes; /* of all its flows */
+    double level;       /* the rate of the flows that this link holds back; infinite if there are none */
+    bool is_touched, awaits_review;
 
     /* Of one filling. */
     int first_open, open_count, rising_count;
@@ -40,7 +45,8 @@ struct Flows {
     int *members; /* hops, link after link */
     int *open, *touched;
     int open_count, touched_count;
-    Heap *ends, shares;
+    Heap *ends, shares, reviews;
+    int64_t credit; /* how many more flows may be filled before reviews take over */
 };
 
 Path paths_add(Context *ctx, Paths *paths, const RouteLink *links, int count) {
@@ -64,7 +70,9 @@ Flows *flows_new(Context *ctx, const Paths *paths, int limit, Heap *ends) {
                      .open = NEW_ARRAY(ctx, int, limit),
                      .touched = NEW_ARRAY(ctx, int, link_count),
                      .ends = ends,
-                     .shares = heap_new(ctx, link_count)};
+                     .shares = heap_new(ctx, link_count),
+                     .reviews = heap_new(ctx, link_count),
+                     .credit = FIRST_CREDIT};
     EACH (link, paths->hops) flows->links[*link].member_count++;
     for (int number = 0, first = 0; number < link_count; number++) {
         const int room = flows->links[number].member_count;
@@ -105,11 +113,13 @@ static void open_link(Flows *flows, const Link *link) {
 
 void flows_start(Flows *flows, int number, Path path, double bytes) {
     Flow *flow = &flows->flows[number];
-    *flow = (Flow){.path = path, .bytes_left = bytes};
+    *flow = (Flow){.path = path, .bytes = bytes, .bytes_left = bytes};
+    flows->credit += CREDIT_FOR_A_CHANGE;
     EACH_HOP(hop, flow) {
         Link *link = link_at(flows, hop);
         flows->hops[hop] = (Hop){.flow = number, .place = link->member_count};
         flows->members[link->first_member + link->member_count++] = hop;
+        link->bytes += bytes;
     }
     open_flow(flows, number);
 }
@@ -122,8 +132,10 @@ void flows_stop(Flows *flows, int number) {
         flows->hops[moved].place = flows->hops[hop].place;
         flows->members[link->first_member + flows->hops[hop].place] = moved;
         link->load -= flow->rate;
+        link->bytes -= flow->bytes;
         touch(flows, hop);
     }
+    flows->credit += CREDIT_FOR_A_CHANGE;
 }
 
 static void start_filling(Flows *flows) {
@@ -172,6 +184,7 @@ static void hold_back(Flows *flows, Link *full, double level) {
  * grow meanwhile, so its key is corrected when it comes first. */
 static void fill(Flows *flows) {
     start_filling(flows);
+    flows->credit -= flows->open_count;
     double level = 0;
     while (flows->shares.count) {
         const HeapEntry least = heap_pop(&flows->shares);
@@ -197,17 +210,47 @@ static bool is_fair(const Flows *flows, int number) {
            link->spare <= FAIRNESS_TOLERANCE * flows->paths->bandwidths.at[number];
 }
 
-/* False if every link is fair. A change that keeps spreading, as along a chain, doubles the open flows in
- * each round, or else the rounds would add up to a square. */
-static bool open_unfair_links(Flows *flows, int round) {
+/* False if it opened nothing. A change that keeps spreading, as along a chain, doubles the open flows in each
+ * round, or else the rounds would add up to a square. */
+static bool open_unfair_links(Flows *flows, int round, int most_members) {
     const int before = flows->open_count, touched = flows->touched_count;
-    for (int at = 0; at < touched; at++)
-        if (!is_fair(flows, flows->touched[at])) open_link(flows, &flows->links[flows->touched[at]]);
+    for (int at = 0; at < touched; at++) {
+        const Link *link = &flows->links[flows->touched[at]];
+        if (link->member_count <= most_members && !is_fair(flows, flows->touched[at])) open_link(flows, link);
+    }
     if (flows->open_count == before) return false;
     for (int at = 0; round >= CAREFUL_ROUNDS && at < flows->touched_count && flows->open_count < 2 * before;
-         at++)
-        open_link(flows, &flows->links[flows->touched[at]]);
+         at++) {
+        const Link *link = &flows->links[flows->touched[at]];
+        if (link->member_count <= most_members) open_link(flows, link);
+    }
     return true;
+}
+
+/* The lifetime is that of the link's mean flow, or of a smaller one that is just starting. */
+static void plan_review(Flows *flows, int number, double now) {
+    Link *link = &flows->links[number];
+    double bytes = link->bytes;
+    for (int hop = link->first_open; hop != NO_HOP; hop = flows->hops[hop].next_open) {
+        const Flow *flow = &flows->flows[flows->hops[hop].flow];
+        if (flow->rate == 0) bytes = fmin(bytes, flow->bytes * link->member_count);
+    }
+    const double due = now + REVIEW_AFTER * bytes / flows->paths->bandwidths.at[number];
+    if (!link->awaits_review || due < heap_key(&flows->reviews, number))
+        heap_set(&flows->reviews, number, due);
+    link->awaits_review = true;
+}
+
+static void close_link(Flows *flows, int number, double now) {
+    Link *link = &flows->links[number];
+    link->is_touched = false;
+    if (link->open_count == link->member_count) {
+        link->level = link->new_level;
+        if (link->awaits_review) heap_set(&flows->reviews, number, INFINITY);
+        link->awaits_review = false;
+    } else if (!is_fair(flows, number)) {
+        plan_review(flows, number, now);
+    }
 }
 
 static void close_flow(Flows *flows, int number, double now) {
@@ -221,15 +264,22 @@ static void close_flow(Flows *flows, int number, double now) {
     heap_set(flows->ends, number, flow->bytes_left > 0 ? now + flow->bytes_left / flow->rate : now);
 }
 
+double flows_next_review(const Flows *flows) {
+    return flows->reviews.count ? flows->reviews.entries[0].key : INFINITY;
+}
+
 void flows_settle(Flows *flows, double now) {
+    const bool is_review = flows_next_review(flows) <= now;
+    while (flows_next_review(flows) <= now) {
+        Link *due = &flows->links[heap_pop(&flows->reviews).item];
+        due->awaits_review = false;
+        open_link(flows, due);
+    }
+    const int most_members = is_review || flows->credit > 0 ? INT_MAX : CROWDED_ABOVE;
     int round = 0;
     do fill(flows);
-    while (open_unfair_links(flows, ++round));
-    for (int at = 0; at < flows->touched_count; at++) {
-        Link *link = &flows->links[flows->touched[at]];
-        if (link->open_count == link->member_count) link->level = link->new_level;
-        link->is_touched = false;
-    }
+    while (open_unfair_links(flows, ++round, most_members));
+    for (int at = 0; at < flows->touched_count; at++) close_link(flows, flows->touched[at], now);
     for (int at = 0; at < flows->open_count; at++) close_flow(flows, flows->open[at], now);
     flows->open_count = flows->touched_count = 0;
 }

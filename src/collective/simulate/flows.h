@@ -9,6 +9,11 @@
  * link is ever given more than its bandwidth. */
 #define FAIRNESS_TOLERANCE 1e-3
 
+/* Where that would take too long, a link with more flows than this catches up only after this part of their
+ * lifetime. */
+enum { CROWDED_ABOVE = 16 };
+#define REVIEW_AFTER 5e-3
+
 typedef struct {
     int first_hop, hop_count;
 } Path;
@@ -31,6 +36,7 @@ void flows_stop(Flows *flows, int flow); /* once its end has been taken from the
 
 /* Brings rates and ends up to date after the starts and stops of one moment. */
 void flows_settle(Flows *flows, double now);
+double flows_next_review(const Flows *flows); /* when to settle though nothing changes; may be infinite */
 double flows_rate(const Flows *flows, int flow);
 
 #endif

@@ -20,4 +20,9 @@ Heap heap_new(Context *ctx, int limit);
 void heap_set(Heap *heap, int item, double key); /* adds it, or changes its key */
 HeapEntry heap_pop(Heap *heap);
 
+/* Of an item that is in the heap. */
+static inline double heap_key(const Heap *heap, int item) {
+    return heap->entries[heap->places[item] - 1].key;
+}
+
 #endif

@@ -32,9 +32,9 @@ static size_t style_length(const char *at) {
     return at[1 + digits] == 'm' ? digits + 2 : 0;
 }
 
-/* Bars, no-break spaces and the like only separate words. */
+/* Bars, commas, no-break spaces and the like only separate words. */
 static bool is_word_byte(char byte) {
-    return (byte > 0 && isalnum(byte)) || (byte && strchr("_-,/.:", byte));
+    return (byte > 0 && isalnum(byte)) || (byte && strchr("_-/.:", byte));
 }
 
 static bool word_is(Word word, const char *text) {

@@ -75,7 +75,8 @@ function drawTimeScale() {
 // A step that takes no time is still a visible tick.
 function boxOf(step) {
   const lane = step.block.height * pixelsPerUnit(rankAxis);
-  const height = Math.min(MOST_BAR_HEIGHT, lane > 4 ? lane * 0.82 : Math.max(lane, 1));
+  const thinnest = Math.min(2.5, Math.max(0.6 * pixelsPerUnit(rankAxis), 1));
+  const height = Math.min(MOST_BAR_HEIGHT, Math.max(lane * 0.82, thinnest));
   const left = Math.max(xOf(step.start), timeAxis.first - 4);
   const width = Math.min(xOf(step.end), timeAxis.last + 4) - left;
   const least = height > 8 ? 3 : 1.5;
