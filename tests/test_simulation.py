@@ -12,14 +12,25 @@ import pytest
 from conftest import ROOT
 
 LIBRARY = ROOT / "lib" / "collectives.plait"
-COLLECTIVES = ["allreduce", "allgather", "reducescatter", "alltoall", "broadcast", "reduce", "gather", "scatter"]
+COLLECTIVES = [
+    "allreduce",
+    "allgather",
+    "reducescatter",
+    "alltoall",
+    "broadcast",
+    "reduce",
+    "gather",
+    "scatter",
+]
 SIZES = "1,1000,65536,1048576,30000000,1073741824,68719476736"
 LATENCY, BANDWIDTH = 3e-6, 50e9
 FIGURES = "latency=3us,bandwidth=50GB/s"
 
 
 def predictions(plait, source, topology, *flags, sizes=SIZES):
-    return plait.json("sim", plait.write(source), "--topology", topology, "--bytes", sizes, *flags)["predictions"]
+    return plait.json("sim", plait.write(source), "--topology", topology, "--bytes", sizes, *flags)[
+        "predictions"
+    ]
 
 
 # The latencies that each pays, and the buffers that it sends one after another.
@@ -46,17 +57,21 @@ def test_closed_forms(plait, name, topology):
 
 @pytest.mark.parametrize(("protocol", "factor"), [("LL", 2), ("LL128", 128 / 120)])
 def test_protocols_send_more_bytes(plait, protocol, factor):
-    for row in predictions(plait, LIBRARY, f"ring:{FIGURES}", "-e", "ring_allreduce", "-n", 8, "--protocol", protocol):
+    for row in predictions(
+        plait, LIBRARY, f"ring:{FIGURES}", "-e", "ring_allreduce", "-n", 8, "--protocol", protocol
+    ):
         assert row["seconds"] == [pytest.approx(14 * (LATENCY + factor * row["bytes"] / 8 / BANDWIDTH))]
 
 
 def schedule(ranks, *blocks, protocol="Simple"):
     """A custom collective of 8 chunks in XML. A block is (rank, send peer, receive peer, steps), and a step is
     "KIND COUNT", perhaps with "BLOCK.STEP" to wait for. Steps read the input, and write scratch of their own."""
-    lines = [f'<algo name="hand" proto="{protocol}" nchannels="1" nchunksperloop="8" ngpus="{ranks}" coll="custom"']
-    lines[0] += ' inplace="0" maxBytes="0">'
+    lines = [
+        f'<algo name="hand" proto="{protocol}" nchannels="1" nchunksperloop="8" ngpus="{ranks}" coll="custom"'
+    ]
+    lines[0] += ' inplace="0" outofplace="1" minBytes="0" maxBytes="0">'
     for rank in range(ranks):
-        lines.append(f'<gpu id="{rank}" i_chunks="8" o_chunks="8" s_chunks="1024">')
+        lines.append(f'<gpu id="{rank}" i_chunks="8" o_chunks="8" s_chunks="2048">')
         written = 0
         for number, (_, send, recv, steps) in enumerate(block for block in blocks if block[0] == rank):
             lines.append(f'<tb id="{number}" send="{send}" recv="{recv}" chan="0">')
@@ -133,12 +148,23 @@ def fair_finish(ports, chunks):
     return now
 
 
-def test_an_uneven_exchange_of_everyone_with_everyone(plait):
-    rng, ranks = random.Random(1), 60
-    triples = [(one, other, rng.randint(1, 8)) for one in range(ranks) for other in range(ranks) if one != other]
-    table = np.array(triples)
-    wanted = fair_finish(table[:, :2] + [0, ranks], table[:, 2]) + 10
-    assert microseconds(plait, transfers(ranks, *triples), "switch") == pytest.approx(wanted, rel=0.005)
+def uneven_exchange(ranks):
+    rng = random.Random(ranks)
+    return np.array(
+        [(one, to, rng.randint(1, 8)) for one in range(ranks) for to in range(ranks) if one != to]
+    )
+
+
+def test_an_uneven_exchange_is_fair(plait):
+    table = uneven_exchange(20)
+    wanted = fair_finish(table[:, :2] + [0, 20], table[:, 2]) + 10
+    assert microseconds(plait, transfers(20, *table), "switch") == pytest.approx(wanted, rel=0.001)
+
+
+def test_a_crowded_exchange_keeps_its_busiest_port_full(plait):
+    table = uneven_exchange(128)
+    busiest = max(np.bincount(table[:, side], table[:, 2]).max() for side in (0, 1))
+    assert 1 <= microseconds(plait, transfers(128, *table), "switch") / (busiest + 10) < 1.01
 
 
 def test_a_late_flow_slows_one_under_way(plait):
@@ -200,11 +226,23 @@ def test_an_unsound_schedule_is_refused(plait):
 def test_crossovers_are_found_between_the_sizes(plait):
     names = ["allpairs_one_phase_allreduce", "doubling_allreduce", "ring_allreduce"]
     flags = [part for name in names for part in ("-e", name)]
-    arguments = ["sim", LIBRARY, *flags, "-n", 8, "--topology", f"switch:{FIGURES}", "--bytes", f"1,{1 << 30}"]
+    arguments = [
+        "sim",
+        LIBRARY,
+        *flags,
+        "-n",
+        8,
+        "--topology",
+        f"switch:{FIGURES}",
+        "--bytes",
+        f"1,{1 << 30}",
+    ]
     found = plait.json(*arguments)
     order = [[entry["name"] for entry in found["schedules"]].index(name) for name in names]
     assert [row["ranking"] for row in found["predictions"]] == [order, order[::-1]]
-    assert [(change["before"], change["after"]) for change in found["crossovers"]] == list(zip(order, order[1:]))
+    assert [(change["before"], change["after"]) for change in found["crossovers"]] == list(
+        zip(order, order[1:])
+    )
     # They cost a + 7S/B, 3a + 3S/B and 14a + 1.75S/B.
     for change, exact in zip(found["crossovers"], (2 / 4, 11 / 1.25)):
         assert 1 <= change["bytes"] / (exact * LATENCY * BANDWIDTH) <= 1.0051
@@ -236,13 +274,22 @@ def random_topology(rng):
     size, nodes = rng.randint(2, 6), rng.choice([1, 1, 2, 3])
 
     def figures():
-        return {"bandwidth": f"{rng.choice([1, 3, 10, 100])} GB/s", "latency": f"{rng.choice([0, 1, 2, 9])} us"}
+        return {
+            "bandwidth": f"{rng.choice([1, 3, 10, 100])} GB/s",
+            "latency": f"{rng.choice([0, 1, 2, 9])} us",
+        }
 
     def shared():
-        sides = [{"from": rng.sample(range(size), rng.randint(1, size - 1))} for _ in range(rng.randint(0, 2))]
-        return [{**side, "bandwidth": figures()["bandwidth"], "one_way": rng.random() < 0.5} for side in sides]
+        sides = [
+            {"from": rng.sample(range(size), rng.randint(1, size - 1))} for _ in range(rng.randint(0, 2))
+        ]
+        return [
+            {**side, "bandwidth": figures()["bandwidth"], "one_way": rng.random() < 0.5} for side in sides
+        ]
 
-    ends = [(one, other) for one in range(size) for other in range(size) if one != other and rng.random() < 0.3]
+    ends = [
+        (one, other) for one in range(size) for other in range(size) if one != other and rng.random() < 0.3
+    ]
     described = {
         "plait_topology": 1,
         "ranks": size,

@@ -49,7 +49,13 @@ def hostile_arguments(plait):
     ]
     xml = f'<algo name="{html.escape(HOSTILE)}" proto="LL" nchannels="1" nchunksperloop="1" ngpus="2" coll="custom" '
     xml += 'inplace="0">\n' + "\n".join(gpus) + "</algo>"
-    topology = {"plait_topology": 1, "name": HOSTILE + "\x1b[2J", "ranks": 2, "bandwidth": "1 GB/s", "latency": "1 us"}
+    topology = {
+        "plait_topology": 1,
+        "name": HOSTILE + "\x1b[2J",
+        "ranks": 2,
+        "bandwidth": "1 GB/s",
+        "latency": "1 us",
+    }
     path = plait.write(json.dumps({**topology, "switches": [{}]}), "topology.json")
     return [plait.write(xml, "<img src=y>.xml"), "--topology", path]
 
@@ -91,8 +97,19 @@ CATCH_ERRORS = "<body><script>window.errors = []; onerror = (message) => errors.
 
 def in_browser(plait, *arguments, **options):
     browser = require_tool("chromium", "chromium-browser", "google-chrome")
-    page = written(plait, "--html", *arguments, **options).replace("<body>", CATCH_ERRORS).replace("</body>", PROBE)
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--window-size=1400,900"]
+    page = (
+        written(plait, "--html", *arguments, **options)
+        .replace("<body>", CATCH_ERRORS)
+        .replace("</body>", PROBE)
+    )
+    flags = [
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-background-networking",
+        "--window-size=1400,900",
+    ]
+    flags.append("--host-resolver-rules=MAP * ~NOTFOUND")
     command = [browser, *flags, f"--user-data-dir={plait.folder / 'profile'}", "--dump-dom"]
     command.append(plait.write(page, "probed.html").as_uri())
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=HANG_SECONDS, check=True)

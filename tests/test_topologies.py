@@ -15,7 +15,9 @@ def refused(plait, spec, *flags, status=1):
 
 
 def lanes_of(topology):
-    return {frozenset((cable["from"], cable["to"])): cable.get("lanes", 1) for cable in topology.get("cables", [])}
+    return {
+        frozenset((cable["from"], cable["to"])): cable.get("lanes", 1) for cable in topology.get("cables", [])
+    }
 
 
 def pairs(*both):
@@ -109,7 +111,13 @@ def test_a_file_reads_back_as_it_was_saved(plait):
 @pytest.mark.parametrize(
     ("old", "new", "line", "points_at", "words"),
     [
-        ('"ranks": 6', '"ranks": 1000000000', 2, "1000000000", "'ranks' must be a whole number from 1 to 16384"),
+        (
+            '"ranks": 6',
+            '"ranks": 1000000000',
+            2,
+            "1000000000",
+            "'ranks' must be a whole number from 1 to 16384",
+        ),
         ('topology": 1', 'topology": 2', 2, "2,", "the only version"),
         ('"lanes": 2', '"lane": 2', 4, "2}", "'cables[0].lane' is not a known key"),
         ('"lanes": 2', '"lanes": "2"', 4, '"2"}', "must be a number"),
@@ -137,9 +145,13 @@ def smi(gpus, cell, nics=()):
     names = [f"GPU{gpu}" for gpu in range(gpus)] + [f"NIC{nic}" for nic in range(len(nics))]
     lines = ["\t\x1b[4m" + "\t".join([*names, "CPU Affinity", "NUMA Affinity", "GPU NUMA ID"]) + "\x1b[0m"]
     for gpu in range(gpus):
-        cells = [" X " if gpu == other else cell(gpu, other) for other in range(gpus)] + [nic(gpu) for nic in nics]
+        cells = [" X " if gpu == other else cell(gpu, other) for other in range(gpus)] + [
+            nic(gpu) for nic in nics
+        ]
         socket = 2 * gpu // gpus
-        lines.append("\t".join([names[gpu], *cells, ["0-15,32-47", "16-31,48-63"][socket], str(socket), "", "N/A"]))
+        lines.append(
+            "\t".join([names[gpu], *cells, ["0-15,32-47", "16-31,48-63"][socket], str(socket), "", "N/A"])
+        )
     for number, nic in enumerate(nics):
         others = [" X " if number == other else "SYS" for other in range(len(nics))]
         lines.append("\t".join([names[gpus + number], *map(nic, range(gpus)), *others]))

@@ -9,7 +9,7 @@
 #include "driver/simulation_report.h"
 #include "driver/topology.h"
 
-enum { MAX_SCHEDULES = 64, MAX_SIZES = 1024 };
+enum { MAX_SCHEDULES = 256, MAX_SIZES = 1024 };
 
 struct PlaitSimulation {
     Context *ctx;

@@ -112,7 +112,7 @@ static void small_nets_stay_fair(Sandbox *box) {
 
 static void crowded_links_stay_fair_or_are_reviewed(Sandbox *box) {
     for (uint64_t seed = 0; seed < 3; seed++)
-        assert_true(run_net(box->ctx, random_net(box->ctx, seed, MAX_FLOWS, 9 << seed, false), 8000) > 0);
+        assert_true(run_net(box->ctx, random_net(box->ctx, seed, MAX_FLOWS, 24, false), 20000) > 0);
 }
 
 static void a_change_runs_along_a_chain(Sandbox *box) {

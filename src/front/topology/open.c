@@ -14,7 +14,8 @@ const char *file_name_of(const Source *source) {
 }
 
 static Topology *read_source(const Source *source, Parameters *parameters) {
-    const bool is_json = source->text[strspn(source->text, " \t\n")] == '{';
+    const bool is_json =
+        source->text[strspn(source->text, " \t\n")] == '{' || strstr(source->text, "\"plait_topology\"");
     return is_json ? json_topology(source, parameters) : smi_topology(source, parameters);
 }
 
