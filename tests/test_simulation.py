@@ -1,4 +1,4 @@
-"""Predicted times against closed forms and cases worked out by hand, and the lower bound against everything."""
+"""Predicted times against closed forms and cases worked out by hand, and against the lower bound."""
 
 import json
 import math
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from conftest import ROOT
 
 LIBRARY = ROOT / "lib" / "collectives.plait"
@@ -64,8 +65,9 @@ def test_protocols_send_more_bytes(plait, protocol, factor):
 
 
 def schedule(ranks, *blocks, protocol="Simple"):
-    """A custom collective of 8 chunks in XML. A block is (rank, send peer, receive peer, steps), and a step is
-    "KIND COUNT", perhaps with "BLOCK.STEP" to wait for. Steps read the input, and write scratch of their own."""
+    """A custom collective of 8 chunks in XML. A block is (rank, send peer, receive peer, steps), and a step
+    is "KIND COUNT", perhaps with "BLOCK.STEP" to wait for. Steps read the input, and write scratch of their
+    own."""
     lines = [
         f'<algo name="hand" proto="{protocol}" nchannels="1" nchunksperloop="8" ngpus="{ranks}" coll="custom"'
     ]
@@ -176,7 +178,7 @@ def test_a_late_flow_slows_one_under_way(plait):
 
 @pytest.mark.parametrize(("protocol", "wanted"), [("Simple", 33), ("LL", 20)])
 def test_a_full_connection_holds_the_sender(plait, protocol, wanted):
-    # With two slots, the third send starts when the first has arrived (11), and the fifth when the third has (22).
+    # With two slots, the third send waits for the first to arrive (11), and the fifth for the third (22).
     xml = schedule(2, (0, 1, -1, ["s 1"] * 5), (1, -1, 0, ["r 1"] * 5), protocol=protocol)
     assert microseconds(plait, xml, "line") == pytest.approx(wanted)
 

@@ -6,6 +6,7 @@ import re
 import subprocess
 
 import pytest
+
 from conftest import HANG_SECONDS, ROOT, require_tool
 
 LIBRARY = ROOT / "lib" / "collectives.plait"
@@ -41,14 +42,15 @@ def test_the_trace_has_a_slice_for_each_step_and_an_arrow_for_each_message(plait
 
 def hostile_arguments(plait):
     """A schedule whose name, file name and source lines all try to be markup, on a topology that does too."""
-    step = '<step s="0" type="{}" srcbuf="i" srcoff="0" dstbuf="o" dstoff="0" cnt="1" depid="-1" deps="-1" hasdep="0"/>'
+    step = '<step s="0" type="{}" srcbuf="i" srcoff="0" dstbuf="o" dstoff="0" cnt="1" '
+    step += 'depid="-1" deps="-1" hasdep="0"/>'
     gpus = [
         f'<gpu id="{rank}" i_chunks="1" o_chunks="1" s_chunks="0"><tb id="0" {peers} chan="0">\n'
         f"<!-- </script><img src=x> -->{step.format(kind)}\n</tb></gpu>"
         for rank, peers, kind in [(0, 'send="1" recv="-1"', "s"), (1, 'send="-1" recv="0"', "r")]
     ]
-    xml = f'<algo name="{html.escape(HOSTILE)}" proto="LL" nchannels="1" nchunksperloop="1" ngpus="2" coll="custom" '
-    xml += 'inplace="0">\n' + "\n".join(gpus) + "</algo>"
+    xml = f'<algo name="{html.escape(HOSTILE)}" proto="LL" nchannels="1" nchunksperloop="1" ngpus="2" '
+    xml += 'coll="custom" inplace="0">\n' + "\n".join(gpus) + "</algo>"
     topology = {
         "plait_topology": 1,
         "name": HOSTILE + "\x1b[2J",
@@ -78,7 +80,8 @@ def test_a_page_of_too_many_steps_is_refused_and_the_old_one_kept(plait):
 # Uses the page as a reader would, and leaves what it saw in the document.
 PROBE = """<script>
 const seen = {errors: window.errors, title: document.title, images: document.images.length};
-for (const id of ["name", "topology", "predicted", "path", "legend", "notice"]) seen[id] = byId(id).textContent;
+for (const id of ["name", "topology", "predicted", "path", "legend", "notice"])
+  seen[id] = byId(id).textContent;
 const origin = canvas.getBoundingClientRect();
 const [left, top_, width, height] = boxOf(criticalPath[0]);
 const over = {clientX: origin.left + left + width / 2, clientY: origin.top + top_ + height / 2};

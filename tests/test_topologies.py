@@ -86,7 +86,7 @@ BY_HAND = """{
   "bandwidth": "200 Gb/s", "latency": "2 \u00b5s", "memory_bandwidth": "1 TB/s",
   "cables": [{"from": 0, "to": [1, "2"], "lanes": 2}, {"from": 4, "to": 5, "one_way": true, "latency": 0}],
   "meshes": [{"ranks": "3 - 4"}],
-  "switches": [{"bandwidth": "16GB/s", "shared": [{"name": "socket", "from": "0-2", "bandwidth": "1 GiB/s"}]}],
+  "switches": [{"bandwidth": "16GB/s", "shared": [{"name": "bus", "from": "0-2", "bandwidth": "1 GiB/s"}]}],
   "shared": [{"from": 0, "to": "5,1-2", "one_way": true}],
   "cluster": {"nodes": 2}
 }"""
@@ -100,7 +100,7 @@ def test_a_file_reads_back_as_it_was_saved(plait):
         {"from": 4, "to": 5, "latency": "0 ns", "one_way": True},
     ]
     assert first["switches"][0]["shared"] == [
-        {"name": "socket", "from": "0-2", "to": "3-5", "bandwidth": "1.073741824 GB/s"}
+        {"name": "bus", "from": "0-2", "to": "3-5", "bandwidth": "1.073741824 GB/s"}
     ]
     assert first["shared"] == [{"from": "0", "to": "1-2,5", "bandwidth": "25 GB/s", "one_way": True}]
     assert saved(plait, plait.write(json.dumps(first), "again.txt")) == first

@@ -88,6 +88,6 @@ Comparison compare_schedules(Context *ctx, const Simulator *const *simulators, i
     for (int at = 0; at < size_count; at++)
         if (!at || sorted[at] != sorted[at - 1])
             PUSH(ctx, comparison.predictions, predict(&field, sorted[at]));
-    if (count > 1) find_crossovers(&field, &comparison);
+    if (count > 1 && comparison.predictions.count > 1) find_crossovers(&field, &comparison);
     return comparison;
 }

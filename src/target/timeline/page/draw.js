@@ -11,7 +11,8 @@ const MOST_MESSAGE_INK = 0.6;
 const axis = (least, most, narrowest) => ({ least, most, narrowest, low: least, high: most, first: 0, last: 1 });
 const duration = data.seconds || 1e-6;
 const timeAxis = axis(-0.006 * duration, 1.006 * duration, 1e-7 * duration);
-const rankAxis = axis(0, data.ranks, Math.min(1, blocks.reduce((least, block) => Math.min(least, 8 * block.height), 1)));
+const thinnestLane = blocks.reduce((least, block) => Math.min(least, block.height), 1);
+const rankAxis = axis(0, data.ranks, Math.min(1, 8 * thinnestLane));
 const pixelsPerUnit = (along) => (along.last - along.first) / (along.high - along.low);
 const pixelOf = (along, value) => along.first + (value - along.low) * pixelsPerUnit(along);
 const valueAt = (along, pixel) => along.low + (pixel - along.first) / pixelsPerUnit(along);
@@ -72,15 +73,17 @@ function drawTimeScale() {
   }
 }
 
-// A step that takes no time is still a visible tick.
+// A step that takes no time is still a visible tick. Thin lanes overlap, but leave a gap between ranks.
 function boxOf(step) {
+  const band = (1 - 2 * RANK_MARGIN) * pixelsPerUnit(rankAxis);
+  const bandTop = pixelOf(rankAxis, step.block.rank + RANK_MARGIN);
   const lane = step.block.height * pixelsPerUnit(rankAxis);
-  const thinnest = Math.min(2.5, Math.max(0.6 * pixelsPerUnit(rankAxis), 1));
-  const height = Math.min(MOST_BAR_HEIGHT, Math.max(lane * 0.82, thinnest));
+  const height = Math.min(MOST_BAR_HEIGHT, Math.max(lane * 0.82, Math.min(2.5, band), 1));
+  const top = Math.min(Math.max(yOf(step.block) - height / 2, bandTop), bandTop + band - height);
   const left = Math.max(xOf(step.start), timeAxis.first - 4);
   const width = Math.min(xOf(step.end), timeAxis.last + 4) - left;
   const least = height > 8 ? 3 : 1.5;
-  return [width < least ? left - (least - width) / 2 : left, yOf(step.block) - height / 2, Math.max(width, least), height];
+  return [width < least ? left - (least - width) / 2 : left, top, Math.max(width, least), height];
 }
 
 function stepsInView() {

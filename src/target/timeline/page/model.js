@@ -22,6 +22,7 @@ const KINDS = {
 };
 
 // A rank takes one unit of height, which its threadblocks share as lanes.
+const RANK_MARGIN = 0.15;
 function readBlocks() {
   const ofRank = Array.from({ length: data.ranks }, () => []);
   const all = data.blocks.map(([rank, channel, stepCount, latency]) => {
@@ -29,10 +30,9 @@ function readBlocks() {
     block.id = ofRank[rank].push(block) - 1;
     return block;
   });
-  const margin = 0.12;
   for (const block of all) {
-    block.height = (1 - 2 * margin) / ofRank[block.rank].length;
-    block.middle = block.rank + margin + (block.id + 0.5) * block.height;
+    block.height = (1 - 2 * RANK_MARGIN) / ofRank[block.rank].length;
+    block.middle = block.rank + RANK_MARGIN + (block.id + 0.5) * block.height;
   }
   return all;
 }
