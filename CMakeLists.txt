@@ -42,7 +42,9 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS src/*.h include/*.h)
 file(GLOB library_sources CONFIGURE_DEPENDS lib/*.plait)
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtime/*.c)
 list(REMOVE_ITEM core_sources ${cli_sources})
+list(FILTER runtime_sources EXCLUDE REGEX "/runtime/mpi/")
 
 # Makes generated/NAME.c from the given files with the script cmake/NAME.cmake.
 function(generate_source name)
@@ -57,8 +59,8 @@ function(generate_source name)
     target_sources(plait_objects PRIVATE "${output}")
 endfunction()
 
-add_library(plait_objects OBJECT ${core_sources})
-target_include_directories(plait_objects PRIVATE src include)
+add_library(plait_objects OBJECT ${core_sources} ${runtime_sources})
+target_include_directories(plait_objects PRIVATE src include .)
 target_link_libraries(plait_objects PRIVATE ${system_libraries})
 generate_source(build_id ${core_sources} ${headers} ${library_sources})
 generate_source(library_files ${library_sources})
@@ -67,7 +69,7 @@ generate_source(page_files ${page_sources})
 
 # Everything but the command, with its internal headers: what the command and the unit tests link.
 add_library(plait_core STATIC $<TARGET_OBJECTS:plait_objects>)
-target_include_directories(plait_core PUBLIC src include)
+target_include_directories(plait_core PUBLIC src include .)
 target_link_libraries(plait_core PUBLIC ${system_libraries})
 
 # The same code for other programs, which see the public API alone.

@@ -39,6 +39,7 @@ typedef enum {
     PLAIT_BAD_INPUT = 1,   /* the program or an array is wrong */
     PLAIT_BAD_USAGE = 2,   /* an option or a call is wrong */
     PLAIT_UNAVAILABLE = 3, /* this machine lacks something: a C compiler, memory, an instruction set */
+    PLAIT_RANK_FAILED = 4, /* another rank died, stalled, left or gave up */
     PLAIT_INTERNAL = 70    /* a bug in Plait */
 } PlaitStatus;
 
