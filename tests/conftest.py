@@ -6,9 +6,11 @@ def test_double(plait):
     assert "error:" in plait.fails("check", plait.write("fn broken("), status=1)
 """
 
+import functools
 import itertools
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -21,6 +23,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("PLAIT_BUILD_DIR") or ROOT / "build").resolve()
 TARGETS = ("interp", "c", "cpu")
 HANG_SECONDS = 300
+CORPUS = Path(os.environ["PLAIT_CORPUS"]).resolve() if os.environ.get("PLAIT_CORPUS") else None
 
 # The package as it was just built, ahead of any installed copy.
 sys.path.insert(0, str(BUILD / "python"))
@@ -32,6 +35,14 @@ def require_tool(*names):
         if path := shutil.which(name):
             return path
     pytest.skip(f"needs {' or '.join(names)}")
+
+
+@functools.cache
+def outside_checker():
+    """verdict(path, split) of a checker of MSCCL XML that is not Plait's, or None if there is none."""
+    if CORPUS and (path := CORPUS.parent / "checks" / "xmlcheck.py").is_file():
+        return runpy.run_path(str(path))["verdict"]
+    return None
 
 
 class Plait:
@@ -126,3 +137,22 @@ def plait(tmp_path, cache_folder):
 def target(request):
     """Runs the test once for each target."""
     return request.param
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """A folder of MSCCL XML with known verdicts."""
+    if not (CORPUS and (CORPUS / "msccl").is_dir()):
+        pytest.skip("needs PLAIT_CORPUS")
+    return CORPUS / "msccl"
+
+
+@pytest.fixture(scope="session")
+def outside_verdict():
+    return outside_checker() or pytest.skip("needs checks/xmlcheck.py beside PLAIT_CORPUS")
+
+
+def pytest_itemcollected(item):
+    """So that `-m "not outside"` leaves out the tests whose needs cannot be installed."""
+    if {"corpus", "outside_verdict"} & set(item.fixturenames):
+        item.add_marker("outside")

@@ -1,9 +1,6 @@
 """The library of algorithms through the command, with its XML judged by a checker that is not Plait's."""
 
-import os
 import re
-import runpy
-from pathlib import Path
 
 import pytest
 
@@ -12,15 +9,6 @@ from conftest import ROOT
 LIBRARY = ROOT / "lib" / "collectives.plait"
 KINDS = dict(re.findall(r"^collective (\w+)\(.*\):\s+(\w+)\(", LIBRARY.read_text(), re.MULTILINE))
 ROOTED = ("broadcast", "reduce", "gather", "scatter")
-
-
-@pytest.fixture(scope="module")
-def outside_verdict():
-    corpus = os.environ.get("PLAIT_CORPUS")
-    checker = Path(corpus or "").parent / "checks" / "xmlcheck.py"
-    if not corpus or not checker.is_file():
-        pytest.skip("needs checks/xmlcheck.py beside PLAIT_CORPUS")
-    return runpy.run_path(str(checker))["verdict"]
 
 
 def test_the_command_proves_every_algorithm(plait):

@@ -2,10 +2,8 @@
 
 import json
 import math
-import os
 import random
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -321,10 +319,8 @@ def test_no_algorithm_of_the_library_beats_the_bound(plait, collective):
         assert_bounded(predictions(plait, LIBRARY, topology, "--collective", collective, "-n", ranks, *root))
 
 
-def test_no_file_of_the_corpus_beats_the_bound(plait):
-    if not os.environ.get("PLAIT_CORPUS"):
-        pytest.skip("needs PLAIT_CORPUS")
-    paths = sorted((Path(os.environ["PLAIT_CORPUS"]) / "msccl" / "valid").glob("*.xml"))
+def test_no_file_of_the_corpus_beats_the_bound(plait, corpus):
+    paths = sorted((corpus / "valid").glob("*.xml"))
     assert paths
     for path in paths:
         for topology in ("switch", "fully-connected", "switch:2,nodes=auto"):

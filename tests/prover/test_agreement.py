@@ -4,13 +4,10 @@ PLAIT_MUTANTS sets how many schedules each of the seeded tests tries."""
 
 import collections
 import csv
-import importlib.util
 import json
 import os
 import random
-import sys
 import xml.etree.ElementTree as ET
-from pathlib import Path
 
 import pytest
 from xml_schedules import mutate, random_schedule
@@ -22,21 +19,6 @@ WORDS = {"ok", "malformed", "deadlock", "race", "wrong-result"}
 HUGE_CALL = 1 << 50  # every chunk is a message
 
 
-@pytest.fixture(scope="module")
-def corpus():
-    if not os.environ.get("PLAIT_CORPUS"):
-        pytest.skip("needs PLAIT_CORPUS")
-    return Path(os.environ["PLAIT_CORPUS"]) / "msccl"
-
-
-@pytest.fixture(scope="module")
-def xmlcheck(corpus):
-    spec = importlib.util.spec_from_file_location("xmlcheck", corpus.parent.parent / "checks" / "xmlcheck.py")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    exec(compile(Path(spec.origin).read_text(), spec.origin, "exec"), vars(module))  # leaves no cache there
-    return module
-
-
 def word_of(plait, path, *flags):
     done = plait("check", path, *flags)
     word = done.stdout.split(":")[0].strip()
@@ -44,13 +26,13 @@ def word_of(plait, path, *flags):
     return word
 
 
-def compare(plait, xmlcheck, make):
+def compare(plait, outside_verdict, make):
     """The verdicts that were met."""
     met = collections.Counter()
     for seed in range(MUTANTS):
         path = plait.write(ET.tostring(make(random.Random(seed))), "mutant.xml")
         for flags in ((), ("--bytes", HUGE_CALL)):
-            theirs = xmlcheck.verdict(str(path), split=bool(flags))
+            theirs = outside_verdict(str(path), split=bool(flags))
             word = theirs.split(":")[0]
             assert word_of(plait, path, *flags) == word, f"seed {seed} {flags}: {theirs}"
             met[word] += 1
@@ -77,14 +59,14 @@ def test_published_files_deadlock_at_known_sizes(plait, corpus, name, mebibytes)
     )
 
 
-def test_mutants_of_the_corpus(plait, corpus, xmlcheck):
+def test_mutants_of_the_corpus(plait, corpus, outside_verdict):
     files = [
         ET.parse(path).getroot() for path in sorted(corpus.glob("*/*.xml")) if path.stat().st_size < 20000
     ]
-    assert compare(plait, xmlcheck, lambda rng: mutate(rng, rng.choice(files))) == WORDS
+    assert compare(plait, outside_verdict, lambda rng: mutate(rng, rng.choice(files))) == WORDS
 
 
-def test_mutants_of_the_library(plait, xmlcheck):
+def test_mutants_of_the_library(plait, outside_verdict):
     entries = [
         "ring_allreduce",
         "allpairs_two_phase_allreduce",
@@ -102,11 +84,11 @@ def test_mutants_of_the_library(plait, xmlcheck):
         flags = ("-e", entry, "-n", 4, "--target", "msccl", "-o", "out")
         plait.ok("build", ROOT / "lib" / "collectives.plait", *flags)
         files.append(ET.parse(plait.folder / "out" / f"{entry}.xml").getroot())
-    assert compare(plait, xmlcheck, lambda rng: mutate(rng, rng.choice(files))) == WORDS
+    assert compare(plait, outside_verdict, lambda rng: mutate(rng, rng.choice(files))) == WORDS
 
 
-def test_random_schedules(plait, xmlcheck):
-    assert compare(plait, xmlcheck, random_schedule) == {"ok", "deadlock", "race"}
+def test_random_schedules(plait, outside_verdict):
+    assert compare(plait, outside_verdict, random_schedule) == {"ok", "deadlock", "race"}
 
 
 def test_the_size_that_deadlocks_is_the_first(plait):

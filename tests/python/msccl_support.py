@@ -5,15 +5,13 @@ import subprocess
 import sys
 import tempfile
 import textwrap
-from pathlib import Path
 from xml.etree import ElementTree
 
-from conftest import BUILD, HANG_SECONDS
+from conftest import BUILD, HANG_SECONDS, outside_checker
 from plait.msccl import Buffer, MSCCLProgram, ThreadblockPolicy, fully_connected
 
 INPUT, OUTPUT = Buffer.input, Buffer.output
 MANUAL = ThreadblockPolicy.manual
-OUTSIDE_CHECK = Path(os.environ.get("PLAIT_CORPUS", os.devnull)).parent / "checks" / "xmlcheck.py"
 KNOWN_OUTSIDE = ("allreduce", "allgather", "reduce_scatter", "reducescatter", "alltoall", "custom")
 
 
@@ -46,8 +44,8 @@ def sound(xml, *flags):
         file.flush()
         size = int(root.get("nchunksperloop")) << 24
         assert output_of(BUILD / "plait", "check", file.name, "--bytes", size, *flags).startswith("ok")
-        if OUTSIDE_CHECK.is_file() and root.get("coll") in KNOWN_OUTSIDE:
-            assert output_of(sys.executable, OUTSIDE_CHECK, "--split", file.name) == "ok\n"
+        if (verdict := outside_checker()) and root.get("coll") in KNOWN_OUTSIDE:
+            assert verdict(file.name, split=True) == "ok"
     return root
 
 

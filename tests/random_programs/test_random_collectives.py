@@ -4,24 +4,14 @@ PLAIT_SEEDS=START:END gives that range of batches in place of the usual one.
 """
 
 import os
-import runpy
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+
 from collectives import generate_collective
 
 BATCH = 50
 BATCHES = range(*map(int, os.environ.get("PLAIT_SEEDS", "0:20").split(":")))
-
-
-@pytest.fixture(scope="module")
-def outside_verdict():
-    corpus = os.environ.get("PLAIT_CORPUS")
-    checker = Path(corpus or "").parent / "checks" / "xmlcheck.py"
-    if not corpus or not checker.is_file():
-        pytest.skip("needs checks/xmlcheck.py beside PLAIT_CORPUS")
-    return runpy.run_path(str(checker))["verdict"]
 
 
 def build(plait, seed):
