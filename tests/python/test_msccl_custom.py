@@ -3,7 +3,7 @@
 from itertools import permutations
 
 import pytest
-from msccl_support import INPUT, OUTPUT, compiled, new_program, sound, steps, traced
+from msccl_support import INPUT, OUTPUT, compiled, new_program, sound, steps, this_line, traced
 
 from plait import ProgramError
 from plait.msccl import XML, AllGather, AllReduce, AllToAll, Check, Chunk, Collective, ReduceChunk, chunk
@@ -185,3 +185,30 @@ def test_buffers_that_no_call_could_have(buffers, inplace, problem):
     collective.init_buffers = lambda: buffers
     with pytest.raises(ProgramError, match=problem):
         new_program(collective)
+
+
+class Uneven(Collective):
+    """Rank 0 gathers one chunk from itself and two from rank 1, which has an output of one."""
+
+    def init_buffers(self):
+        return [
+            {INPUT: [Chunk(0, 0)], OUTPUT: [None] * 3},
+            {INPUT: [Chunk(1, 0), Chunk(1, 1)], OUTPUT: [None]},
+        ]
+
+    def check(self, prog):
+        return list(prog.buffers[0][OUTPUT]) == [Chunk(0, 0), Chunk(1, 0), Chunk(1, 1)]
+
+
+@pytest.mark.parametrize(("rank", "buffer"), [(1, OUTPUT), (0, INPUT)])
+def test_a_write_past_a_shorter_buffer_is_wrong(capsys, rank, buffer):
+    program = new_program(Uneven(2, 1, False))
+    with program:
+        chunk(0, INPUT, 0).copy(0, OUTPUT, 0).copy(1, OUTPUT, 0).copy(1, "spare", 9)
+        both = chunk(1, INPUT, 0, 2).copy(0, OUTPUT, 1)
+        assert Check()
+        _, place = both.copy(rank, buffer, 0), this_line()
+        assert not Check()
+    assert f"{place} error: {buffer.name}[1] of rank {rank} is out of range" in capsys.readouterr().err
+    with pytest.raises(ProgramError, match="a length of 1"):
+        program.generate_xml()

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import traceback
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -21,6 +22,7 @@ from ._verdict import Verdict
 MAX_COMPLAINTS = 20
 
 Declared = Sequence[Mapping[Hashable, Sequence[Any]]]
+Lengths = list[dict[Hashable, int]]
 
 
 def _declared_buffers(collective: Collective) -> Declared:
@@ -35,9 +37,9 @@ def _declared_buffers(collective: Collective) -> Declared:
     return ranks
 
 
-def _place_inputs(collective: Collective, declared: Declared) -> tuple[list[list[Any]], int]:
-    """The user's object, or None, for each input chunk of each rank; and the length of the output."""
-    lengths = {Buffer.input: 0, Buffer.output: 0}
+def _place_inputs(collective: Collective, declared: Declared) -> tuple[list[list[Any]], Lengths]:
+    """The user's object, or None, for each input chunk of each rank; and how long its buffers really are."""
+    lengths: Lengths = [{Buffer.input: 0, Buffer.output: 0} for _ in declared]
     given: list[dict[int, Any]] = [{} for _ in declared]
     for rank, buffers in enumerate(declared):
         for name, values in buffers.items():
@@ -45,7 +47,7 @@ def _place_inputs(collective: Collective, declared: Declared) -> tuple[list[list
                 buffer, index = collective.get_buffer_index(rank, name, position)
                 if buffer is Buffer.input or buffer is Buffer.output:
                     buffer = Buffer.input if collective.inplace else buffer
-                    lengths[buffer] = max(lengths[buffer], index + 1)
+                    lengths[rank][buffer] = max(lengths[rank][buffer], index + 1)
                 if value is None:
                     continue
                 if buffer is not Buffer.input or index < 0:
@@ -58,8 +60,14 @@ def _place_inputs(collective: Collective, declared: Declared) -> tuple[list[list
                     f"{type(collective).__name__}.init_buffers() puts {value} in"
                     f" {getattr(name, 'name', name)}[{position}] of rank {rank}, but {problem}"
                 )
-    labels = [[row.get(index) for index in range(lengths[Buffer.input])] for row in given]
-    return labels, lengths[Buffer.input if collective.inplace else Buffer.output]
+    if collective.inplace:
+        lengths = [dict.fromkeys(own, own[Buffer.input]) for own in lengths]
+    inputs = _longest(lengths, Buffer.input)
+    return [[row.get(index) for index in range(inputs)] for row in given], lengths
+
+
+def _longest(lengths: Lengths, buffer: Buffer) -> int:
+    return max((own[buffer] for own in lengths), default=0)
 
 
 def _expects_two_buffers(collective: Collective, declared: Declared) -> bool:
@@ -76,8 +84,9 @@ def _expects_two_buffers(collective: Collective, declared: Declared) -> bool:
 class CustomTrace(Trace):
     def __init__(self, name: str, collective: Collective, place: Place, **settings: object) -> None:
         declared = _declared_buffers(collective)
-        labels, outputs = _place_inputs(collective, declared)
-        inputs = len(labels[0]) if labels else 0
+        labels, self._lengths = _place_inputs(collective, declared)
+        inputs, outputs = _longest(self._lengths, Buffer.input), _longest(self._lengths, Buffer.output)
+        self._uneven = any(own != self._lengths[0] for own in self._lengths)
         given = bytes(label is not None for row in labels for label in row)
         options = _native.new_options(**settings)
         chunks = _native.new_custom_chunks(
@@ -89,7 +98,7 @@ class CustomTrace(Trace):
         if not is_inherited(collective, "get_buffer_index", Collective):
             chunks.translate = collective.get_buffer_index
         self._claimed = standard_named_like(collective)
-        if self._claimed:
+        if self._claimed or self._uneven:
             chunks.journal = []
         self._name, self._collective, self._place, self._settings = name, collective, place, settings
         self._class_name = type(collective).__name__
@@ -105,7 +114,21 @@ class CustomTrace(Trace):
             self._warnings.add(text)
             _terminal.report(self._placed("warning", text))
 
+    def _overrun(self) -> Verdict | None:
+        """The library gives all ranks the longest buffers, so a copy can pass the end of a shorter one."""
+        for path, line, _, _, (rank, buffer, index), size, _ in self.chunks.journal:
+            if isinstance(buffer, Buffer) and index + size > self._lengths[rank].get(buffer, index + size):
+                summary = (
+                    f"{buffer.name}[{index + size - 1}] of rank {rank} is out of range:"
+                    f" {self._class_name}.init_buffers() gives it a length of {self._lengths[rank][buffer]}"
+                )
+                place = (os.fsdecode(path), line)
+                return Verdict("wrong-result", summary, f"{place[0]}:{line}: error: {summary}\n", *place)
+        return None
+
     def judge(self, program: Any, *, asked: bool) -> Verdict:
+        if self._uneven and (overrun := self._overrun()) is not None:
+            return overrun
         printed = io.StringIO()
         try:
             with contextlib.redirect_stdout(printed):
