@@ -90,6 +90,7 @@ typedef struct {
     bool also_out_of_place; /* an in-place schedule that claims to serve both kinds of call */
     Protocol protocol;
     int channels;
+    int threads;     /* of each threadblock, if a file names that for Microsoft's runtime; else 0 */
     ByteRange bytes; /* the calls that it declares itself for */
     RankSchedule *ranks;
     Threadblock *blocks;

@@ -104,6 +104,7 @@ def test_a_bad_file_is_refused_at_its_line(plait, old, new, line, words):
         ('hasdep="0"', 'hasdep="2"', "taken as 0"),
         ('i_chunks="0"', 'i_chunks="3"', "i_chunks should be 1"),
         ('outofplace="1"', 'outofplace="0"', "would never use"),
+        ('maxBytes="0"', 'maxBytes="0" nthreads="100"', "multiple of 32"),
         ('maxBytes="0"', 'maxBytes="1GB"', "no size in bytes"),
         ('minBytes="0" maxBytes="0"', 'minBytes="9" maxBytes="8"', "no call lies between"),
     ],
@@ -150,6 +151,12 @@ def test_microsoft_is_not_asked_for_endless_scratch(plait, scratch, least, mebib
     xml, notes = written(plait, root)
     assert f'maxBytes="{mebibytes << 20}"' in xml and f"up to {mebibytes} MiB" in notes
     assert header(plait, root, "--runtime", "none")["maxBytes"] == NO_END
+
+
+@pytest.mark.parametrize(("runtime", "kept"), [("portable", "256"), ("microsoft", "256"), ("rccl", None)])
+def test_a_number_of_threads_is_kept_where_it_has_a_meaning(plait, runtime, kept):
+    source = plait.write(SMALL.replace("<algo", '<algo nthreads="256"'), "f.xml")
+    assert header(plait, source, "--runtime", runtime).get("nthreads") == kept
 
 
 def test_each_runtime_has_its_collectives(plait):

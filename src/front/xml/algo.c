@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-enum { MICROSOFT_DEFAULT_BYTES = 128 << 20 };
+enum { MICROSOFT_DEFAULT_BYTES = 128 << 20, WARP_THREADS = 32 };
 
 #define REFUSE(element, ...) fail((element)->ctx, STATUS_INPUT, (element)->pos, __VA_ARGS__)
 
@@ -60,6 +60,18 @@ static ByteRange read_range(const Element *algo) {
     return (ByteRange){0};
 }
 
+static int read_threads(const Element *algo) {
+    const char *text = attribute_or_null(algo, "nthreads");
+    int64_t threads = 0;
+    if (!text) return 0;
+    if (read_decimal(text, &threads) && threads >= 0 && threads <= INT32_MAX && threads % WARP_THREADS == 0)
+        return (int)threads;
+    warn(algo->ctx, algo->pos,
+         "nthreads is '%.40s', but Microsoft's runtime needs a multiple of %d, so it is ignored", text,
+         WARP_THREADS);
+    return 0;
+}
+
 Algo read_algo(const Element *element, int root) {
     if (strcmp(element->name, "algo") != 0)
         REFUSE(element, "this is not MSCCL XML: the root element is <%.40s>, not <algo>", element->name);
@@ -77,6 +89,7 @@ Algo read_algo(const Element *element, int root) {
     schedule->channels = attribute_int(element, "nchannels");
     if (!protocol_named(protocol, &schedule->protocol))
         REFUSE(element, "unknown protocol '%.40s'; the protocols are Simple, LL and LL128", protocol);
+    schedule->threads = read_threads(element);
     schedule->bytes = read_range(element);
     schedule->also_out_of_place = algo.in_place && out_of_place && !strcmp(out_of_place, "1");
     if (!algo.in_place && out_of_place && !strcmp(out_of_place, "0"))

@@ -86,8 +86,8 @@ static int64_t max_bytes(Context *ctx, const Schedule *schedule, RuntimeKind run
 
 const char *algo_tag(Context *ctx, const Schedule *schedule, const Runtime *runtime) {
     const Collective *collective = &schedule->collective;
-    const bool has_underscore = collective->kind == COLLECTIVE_REDUCESCATTER &&
-                                runtime->kind != RUNTIME_AZURE && runtime->kind != RUNTIME_RCCL;
+    const bool spells_as_microsoft = runtime->kind != RUNTIME_AZURE && runtime->kind != RUNTIME_RCCL;
+    const bool has_underscore = collective->kind == COLLECTIVE_REDUCESCATTER && spells_as_microsoft;
     const int shares = counts_share(collective) ? collective->ranks : 1;
     const int64_t least = schedule->bytes.least / shares + (schedule->bytes.least % shares != 0);
     Text text = {.ctx = ctx};
@@ -102,6 +102,7 @@ const char *algo_tag(Context *ctx, const Schedule *schedule, const Runtime *runt
         text_printf(&text, " outofplace=\"%d\"", !collective->in_place || schedule->also_out_of_place);
     text_printf(&text, " minBytes=\"%" PRId64 "\" maxBytes=\"%" PRId64 "\"", least,
                 max_bytes(ctx, schedule, runtime->kind, shares));
+    if (schedule->threads && spells_as_microsoft) text_printf(&text, " nthreads=\"%d\"", schedule->threads);
     if (collective_is_rooted(collective->kind)) {
         text_printf(&text, " root=\"%d\"", collective->root);
         if (runtime->kind != RUNTIME_NONE)
