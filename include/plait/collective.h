@@ -31,7 +31,7 @@ typedef enum {
 
 PLAIT_API const char *plait_collective_name(PlaitCollective collective); /* "allreduce"; NULL past the last */
 
-enum { PLAIT_MAX_RANKS = 16384, PLAIT_MAX_INSTANCES = 65536 };
+enum { PLAIT_MAX_RANKS = 16384, PLAIT_MAX_INSTANCES = 1024 };
 
 /* ---- Options. Each overrides what a source says, and is otherwise left to it. ---- */
 

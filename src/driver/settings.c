@@ -7,6 +7,7 @@
 #include "driver/topology.h"
 
 _Static_assert((int)PLAIT_MAX_RANKS == (int)MAX_RANKS, "the API states the limit of the IR");
+_Static_assert((int)PLAIT_MAX_INSTANCES == (int)MAX_INSTANCES, "the API states the limit of lowering");
 
 #define SET(options, field, number) \
     do { \

@@ -36,6 +36,8 @@ typedef struct {
     bool reduces;
 } Transfer;
 
+enum { MAX_INSTANCES = 1024 };
+
 /* How the author wants the program lowered. */
 typedef struct {
     int instances;

@@ -424,7 +424,7 @@ static void misuse_is_an_error(Sandbox *box) {
     plait_set_ranks(options, 3);
     fails(plait_lower(chunks, options, &schedule), PLAIT_BAD_USAGE, "has 2 ranks, not 3");
     plait_set_instances(options, 0);
-    fails(plait_lower(chunks, options, &schedule), PLAIT_BAD_USAGE, "instances must be from 1");
+    fails(plait_lower(chunks, options, &schedule), PLAIT_BAD_USAGE, "instances must be from 1 to 1024,");
     plait_chunks_free(chunks);
 }
 

@@ -3,7 +3,7 @@
 
 #include "collective/lower/lowering.h"
 
-enum { MAX_INSTANCES = 1024, MAX_FUSION_CHANNELS = 32, MAX_ATTEMPTS = 8 };
+enum { MAX_FUSION_CHANNELS = 32, MAX_ATTEMPTS = 8 };
 
 typedef struct {
     int steps, load;     /* of the longest block, with and without nops */

@@ -136,7 +136,7 @@ static const char *runtime_word(int number) {
 
 static LowerSettings lower_settings(Tracer *tracer, const Head *head) {
     LowerSettings lower = lower_defaults();
-    lower.instances = (int)number_setting(tracer, head, SETTING_INSTANCES, lower.instances, 1, MAX_TRANSFERS);
+    lower.instances = (int)number_setting(tracer, head, SETTING_INSTANCES, lower.instances, 1, MAX_INSTANCES);
     lower.protocol =
         (Protocol)word_setting(tracer, head, SETTING_PROTOCOL, (int)lower.protocol, protocol_word);
     lower.manual = word_setting(tracer, head, SETTING_THREADBLOCKS, lower.manual, threadblocks_word);
