@@ -165,6 +165,12 @@ static Py_hash_t ref_hash(Ref *ref) {
     return (Py_hash_t)(hash & PY_SSIZE_T_MAX);
 }
 
+/* A reference never changes, so it is its own copy. */
+static PyObject *ref_itself(Ref *ref, PyObject *unused) {
+    (void)unused;
+    return new_reference(ref);
+}
+
 #define REF_METHOD(name, function, parameters, text) \
     { name, METHOD(function), METH_FASTCALL | METH_KEYWORDS, name "($self, /, " parameters ")\n--\n\n" text }
 
@@ -182,6 +188,8 @@ static PyMethodDef methods[] = {
     REF_METHOD("contributions", ref_contributions, "index=0",
                "The input chunks that the chunk is the sum of, each as (rank, index, times)."),
     REF_METHOD("print_chunk_info", ref_print, "index=0", "Prints what the chunk holds."),
+    {"__copy__", METHOD(ref_itself), METH_NOARGS, NULL},
+    {"__deepcopy__", METHOD(ref_itself), METH_O, NULL},
     {0},
 };
 

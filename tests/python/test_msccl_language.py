@@ -1,5 +1,6 @@
 """The calls of plait.msccl on standard collectives, their errors, and the views of what they make."""
 
+import copy
 import gc
 import pickle
 import sys
@@ -373,3 +374,10 @@ def test_get_buffer_index_agrees_with_the_library(kind, inplace):
         assert program.buffers[rank][buffer] == collective.init_buffers()[rank][buffer]
         ref = program.get_ref(rank, buffer, 1)
         assert collective.get_buffer_index(rank, buffer, 1) == (ref.buffer, ref.index)
+
+
+def test_a_table_of_references_can_be_copied():
+    with new_program(AllReduce(2, 1, True)):
+        held = {rank: [chunk(rank, INPUT, 0)] for rank in (0, 1)}
+        copy.deepcopy(held)[0][0].reduce(copy.copy(held[1][0])).copy(1)
+        assert Check()
