@@ -201,6 +201,17 @@ def test_an_hcclang_script_is_proved_but_not_transpiled(tmp_path):
     assert (done.returncode, done.stdout) == (1, "True\n") and "does not write HCCL code" in done.stderr
 
 
+def test_hcclang_has_its_names_at_the_top_and_in_its_parts(tmp_path):
+    text = """
+        from hcclang import *
+        from hcclang.language.buffer import Buffer as Same
+        print(Same is Buffer, HCCLProgram.__name__, ring(4).num_nodes(), cm384().num_nodes())
+        DSLToHcclTranspiler(None)._analyze_communication_pattern(None)
+    """
+    done = python(tmp_path, *RUNNER, write(tmp_path / "a.py", text))
+    assert done.stdout == "True HCCLProgram 4 128\n" and "does not write HCCL code" in done.stderr
+
+
 def test_the_aliases_exist_only_when_asked_for(tmp_path):
     write(tmp_path / "msccl" / "__init__.py", "mine = True")
     late = python(

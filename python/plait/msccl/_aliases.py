@@ -10,6 +10,7 @@ from ..errors import UnsupportedError, UsageError
 
 _PACKAGES = ("msccl", "hcclang")
 _PROGRAMS = ("allreduce_a100_ring", "allreduce_allpairs", "alltoall_a100_8kp1", "alltoall_a100_yifan")
+_LANGUAGE_PARTS = ("buffer", "chunk", "ir", "types")
 _SAME_NAMES = (
     "collectives",
     "language",
@@ -27,7 +28,7 @@ _SAME_NAMES = (
 # Each alias, and the module of this package that it stands for.
 _MODULES = {
     **{f"{package}.{name}": name for package in _PACKAGES for name in _SAME_NAMES},
-    **{f"{package}.language.{name}": "language" for package in _PACKAGES for name in ("chunk", "ir")},
+    **{f"{package}.language.{name}": "language" for package in _PACKAGES for name in _LANGUAGE_PARTS},
     "hcclang.topologies.cm384": "topologies.ascend",
     "hcclang.topologies.topo_tools": "topologies",
     "hcclang.runtime": "runtime",
@@ -61,3 +62,8 @@ def install_aliases() -> None:
         parent, _, child = alias.rpartition(".")
         if parent in _PACKAGES:
             setattr(sys.modules[parent], child, module)
+    for part in ("language", "topologies", "runtime"):  # as `from hcclang import *` expects
+        names = vars(sys.modules[f"hcclang.{part}"])
+        for name in names.get("__all__", names):
+            if not name.startswith("_"):
+                vars(sys.modules["hcclang"]).setdefault(name, names[name])

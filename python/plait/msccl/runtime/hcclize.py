@@ -46,6 +46,10 @@ class DSLToHcclTranspiler:
     def transpile_program(self, program: Program) -> dict[str, str]:
         raise UnsupportedError(_NO_TARGET)
 
+    def _analyze_communication_pattern(self, program: Program) -> dict[str, object]:
+        """Private in HCCLang, but its examples call it before they transpile."""
+        raise UnsupportedError(_NO_TARGET)
+
 
 def transpile_dsl_to_hccl(program: object, output_dir: str, **kwargs: object) -> dict[str, str]:
     raise UnsupportedError(_NO_TARGET)
