@@ -31,6 +31,10 @@ void chooser_prefer(Chooser *chooser, const Preferences *preferences);
 /* The library's algorithms are numbered from 0. The name is NULL past the last. */
 const char *chooser_name(const Chooser *chooser, int algorithm);
 CollectiveKind chooser_kind(const Chooser *chooser, int algorithm);
+int chooser_find(const Chooser *chooser, const char *name); /* -1 if there is none */
+bool chooser_is_same_order(Chooser *chooser, int algorithm);
+JobLayout chooser_layout(const Chooser *chooser);
+Context *chooser_context(const Chooser *chooser);
 
 /* Only one in which all ranks add in the same order. */
 int chooser_pick(Chooser *chooser, CollectiveKind kind, int size_class);

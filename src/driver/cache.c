@@ -45,8 +45,16 @@ static const char *chosen_root(Context *ctx) {
                *home = variable("HOME");
     if (own) return own;
     if (xdg && xdg[0] == '/') return format(ctx, "%s/plait", xdg); /* XDG says to ignore a relative path */
-    if (home) return format(ctx, "%s/.cache/plait", home);
-    fail(ctx, STATUS_MACHINE, NOWHERE, "none of PLAIT_CACHE_DIR, XDG_CACHE_HOME and HOME is set");
+    return home ? format(ctx, "%s/.cache/plait", home) : NULL;
+}
+
+static const char *own_folder(Context *ctx, const char *root) {
+    return format(ctx, "%s/user-%lu", root, (unsigned long)geteuid());
+}
+
+const char *cache_folder(Context *ctx) {
+    const char *root = chosen_root(ctx);
+    return root ? own_folder(ctx, root) : NULL;
 }
 
 static double chosen_max_bytes(Context *ctx) {
@@ -70,8 +78,9 @@ static _Noreturn void fail_to_write(Context *ctx, const char *path) {
 Cache *cache_open(Context *ctx) {
     const double max_bytes = chosen_max_bytes(ctx);
     const char *root = chosen_root(ctx);
+    if (!root) fail(ctx, STATUS_MACHINE, NOWHERE, "none of PLAIT_CACHE_DIR, XDG_CACHE_HOME and HOME is set");
     make_folders(ctx, root, S_IRWXU);
-    const char *folder = format(ctx, "%s/user-%lu", folder_require_safe(ctx, root), (unsigned long)geteuid());
+    const char *folder = own_folder(ctx, folder_require_safe(ctx, root));
     make_folders(ctx, folder, S_IRWXU);
     struct stat about;
     if (lstat(folder, &about) != 0 || !S_ISDIR(about.st_mode) || !is_ours_alone(&about))

@@ -7,6 +7,9 @@
 
 typedef struct Cache Cache;
 
+/* This user's folder, which need not exist. NULL if the environment names none. */
+const char *cache_folder(Context *ctx);
+
 /* Makes the folders if need be. Fails if that cannot be done, or if they are not this user's alone. */
 Cache *cache_open(Context *ctx);
 

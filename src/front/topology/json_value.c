@@ -74,7 +74,7 @@ static size_t offset_of(const JsonValue *value) {
 }
 
 static const char *name_of(const JsonValue *value) {
-    if (!value->parent) return "the topology";
+    if (!value->parent) return value->key ? value->key : "the topology";
     if (!value->key) return format(value->ctx, "%s[%zu]", name_of(value->parent), value->index);
     if (!value->parent->parent) return format(value->ctx, "%.60s", value->key);
     return format(value->ctx, "%s.%.60s", name_of(value->parent), value->key);

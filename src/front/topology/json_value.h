@@ -12,7 +12,7 @@ typedef struct JsonValue {
     const Source *source;
     json_t *json; /* NULL for a member that is absent */
     const struct JsonValue *parent;
-    const char *key; /* NULL in a list */
+    const char *key; /* NULL in a list; of the whole file, what to call it if not "the topology" */
     size_t index;
 } JsonValue;
 
