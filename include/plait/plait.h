@@ -30,6 +30,7 @@ typedef struct PlaitSource PlaitSource;   /* the text of a program, IR text or M
 typedef struct PlaitOptions PlaitOptions; /* how to compile it */
 typedef struct PlaitModule PlaitModule;   /* one compiled entry */
 typedef struct PlaitArrays PlaitArrays;   /* a list of named arrays */
+typedef struct PlaitComm PlaitComm;       /* one rank of a job; see comm.h */
 
 /* ---- Errors ---- */
 
@@ -134,6 +135,12 @@ PLAIT_API void plait_set_inputs(PlaitOptions *options, const PlaitArrays *inputs
 /* Without inputs, gives small values to the sizes that nothing else gives, for runs on random inputs. */
 PLAIT_API void plait_set_default_sizes(PlaitOptions *options, bool on);
 
+/* A function with collectives is compiled for a number of ranks: plait_set_ranks() of collective.h. Both of
+ * these are on by default. The first shares the row-wise work after an all-reduce out among the ranks; the
+ * second cuts transfers and the work between them into tiles. */
+PLAIT_API void plait_set_split(PlaitOptions *options, bool on);
+PLAIT_API void plait_set_pipeline(PlaitOptions *options, bool on);
+
 PLAIT_API void plait_set_verify(PlaitOptions *options, bool on);        /* checks the IR after each pass */
 PLAIT_API void plait_set_instrument(PlaitOptions *options, bool on);    /* times each kernel */
 PLAIT_API void plait_set_time_passes(PlaitOptions *options, bool on);   /* sends PLAIT_TIMES */
@@ -186,7 +193,9 @@ typedef struct {
     int argument_count;
     int size_count; /* of run-time sizes */
     const char *const *size_names;
-    bool from_cache; /* the code was loaded without running the C compiler */
+    bool from_cache;   /* the code was loaded without running the C compiler */
+    int ranks;         /* that it was compiled for; 0 for none */
+    bool communicates; /* it needs a communicator of that many ranks */
 } PlaitInfo;
 PLAIT_API const PlaitInfo *plait_info(const PlaitModule *module);
 
@@ -204,6 +213,7 @@ typedef struct {
     int rank;
     PlaitRole role;
     unsigned read_by, written_by; /* sets of 1 << PLAIT_FORWARD and 1 << PLAIT_BACKWARD */
+    bool replicated;              /* one value that all ranks hold */
 } PlaitArgument;
 PLAIT_API const PlaitArgument *plait_argument(const PlaitModule *module, int number);
 
@@ -234,6 +244,22 @@ PLAIT_API const PlaitError *plait_prepare(PlaitModule *module, const PlaitArrays
 /* Prepares, calls each function, and gives the outputs. */
 PLAIT_API const PlaitError *plait_run(PlaitModule *module, const PlaitArrays *inputs, uint64_t seed,
                                       int threads, PlaitArrays **outputs);
+
+/* ---- Running on ranks. These are the same three, called by every rank with its own communicator and its own
+ * arrays. A module keeps nothing of a communicator: ranks that are threads may share one, and either may be
+ * freed first. Any failure aborts the communicator, so that no other rank is left waiting. ---- */
+
+PLAIT_API const PlaitError *plait_call_on(PlaitModule *module, PlaitComm *comm, int function,
+                                          const PlaitTensor *arguments, int count, int threads);
+
+/* Random inputs are the same on all ranks where they are replicated, and else differ. The arrays that it
+ * makes are buffers of the communicator's own, so the list must be freed before the communicator. */
+PLAIT_API const PlaitError *plait_prepare_on(PlaitModule *module, PlaitComm *comm, const PlaitArrays *inputs,
+                                             uint64_t seed, PlaitArrays **arguments);
+
+/* The outputs do not depend on the communicator. */
+PLAIT_API const PlaitError *plait_run_on(PlaitModule *module, PlaitComm *comm, const PlaitArrays *inputs,
+                                         uint64_t seed, int threads, PlaitArrays **outputs);
 
 /* ---- Looking inside a module ---- */
 

@@ -182,6 +182,14 @@ void plait_set_default_sizes(PlaitOptions *options, bool on) {
     if (options) options->default_sizes = on;
 }
 
+void plait_set_split(PlaitOptions *options, bool on) {
+    if (options) options->no_split = !on;
+}
+
+void plait_set_pipeline(PlaitOptions *options, bool on) {
+    if (options) options->no_pipeline = !on;
+}
+
 void plait_set_verify(PlaitOptions *options, bool on) {
     if (options) options->verify = on;
 }

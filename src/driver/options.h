@@ -40,6 +40,7 @@ struct PlaitOptions {
     VEC(const char *) dumps;
     const PlaitArrays *inputs;
     bool gradients, default_sizes, verify, instrument, time_passes;
+    bool no_split, no_pipeline;
     CollectiveOptions collective;
     Listener listener;
     bool spoiled; /* a setter failed, as context_error() tells; the compile reports it */
