@@ -92,7 +92,7 @@ typedef struct {
 
 static void make_signature(Context *ctx, void *data) {
     SignatureJob *job = data;
-    job->signature = language_signature(ctx, job->program, job->entry, job->defines);
+    job->signature = language_signature(ctx, job->program, job->entry, job->defines, NOT_GIVEN);
 }
 
 bool entry_takes_define(Context *ctx, const Program *program, const char *entry, Define define) {
@@ -119,7 +119,7 @@ void entry_from_program(PlaitModule *module, const Program *program, const Plait
     EACH (define, job.defines)
         if (has_size(declared, define->name)) settle_define(module, *define);
     specialise(module, job.signature, options, to_run, &job.defines);
-    module->ir = language_elaborate(ctx, program, job.entry, job.defines);
+    module->ir = language_elaborate(ctx, program, job.entry, job.defines, NOT_GIVEN);
 }
 
 static void settle_ir_define(PlaitModule *module, Define define, bool to_run) {

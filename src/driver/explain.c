@@ -51,6 +51,7 @@ static void put_section(Text *text, const char *heading, Remarks remarks, bool n
 
 static void put_story(Text *text, const Story *story) {
     put_section(text, "for the gradients", story->others[TOPIC_GRADIENT], true);
+    put_section(text, "between the ranks", story->others[TOPIC_COLLECTIVE], true);
     EACH (kernel, story->kernels) {
         text_printf(text, "kernel %s:\n", (*kernel)->name);
         text->indent++;

@@ -108,11 +108,9 @@ static void describe_function(Describer *describer, const Function *fn) {
 }
 
 static void describe_remarks(PlaitModule *module) {
-    static const char *const topics[TOPIC_COUNT] = {[TOPIC_GRADIENT] = "gradient",
-                                                    [TOPIC_FUSED] = "fused",
-                                                    [TOPIC_NOT_FUSED] = "not-fused",
-                                                    [TOPIC_SCHEDULE] = "schedule",
-                                                    [TOPIC_BUFFER] = "buffer"};
+    static const char *const topics[TOPIC_COUNT] = {
+        [TOPIC_GRADIENT] = "gradient", [TOPIC_FUSED] = "fused",   [TOPIC_NOT_FUSED] = "not-fused",
+        [TOPIC_SCHEDULE] = "schedule", [TOPIC_BUFFER] = "buffer", [TOPIC_COLLECTIVE] = "collective"};
     EACH (each, module->ir->remarks) {
         const Pos pos = each->pos;
         PUSH(module->ctx, module->remarks,

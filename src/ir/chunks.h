@@ -58,7 +58,7 @@ typedef struct {
     Site *writers;
 } SlicePart;
 
-typedef struct {
+typedef struct ChunkProgram {
     Context *ctx;
     const char *name;
     Pos pos;

@@ -25,6 +25,10 @@ const Expr *module_threads(const Module *module) {
     return expr_index_var(module->ctx, THREADS_NAME);
 }
 
+const Expr *module_rank(const Module *module) {
+    return expr_index_var(module->ctx, RANK_NAME);
+}
+
 static NameUse *name_use(Function *fn, const char *interned) {
     return RECORD(fn->module->ctx, &fn->names, interned, NameUse);
 }
@@ -33,6 +37,7 @@ Function *function_new(Module *module, const char *name, Level level, Pos pos) {
     Function *fn = NEW(module->ctx, Function);
     *fn = (Function){.module = module, .name = intern(module->ctx, name), .level = level, .pos = pos};
     name_use(fn, module_threads(module)->name)->taken = true;
+    if (module->ranks) name_use(fn, module_rank(module)->name)->taken = true;
     EACH (size, module->sizes) name_use(fn, (*size)->name)->taken = true;
     PUSH(module->ctx, module->functions, fn);
     return fn;

@@ -20,7 +20,8 @@ struct Tensor {
     const Expr *shape[MAX_RANK]; /* in terms of the function's sizes */
     Role role;
     Scope scope;
-    bool saved; /* an argument that only carries a value from the forward to the backward function */
+    bool saved;      /* an argument that only carries a value from the forward to the backward function */
+    bool replicated; /* an argument that is one value on all ranks; for temporaries that is inferred */
     Pos pos;
 };
 typedef VEC(Tensor *) Tensors;
@@ -60,6 +61,7 @@ typedef enum {
     TOPIC_NOT_FUSED,
     TOPIC_SCHEDULE,
     TOPIC_BUFFER,
+    TOPIC_COLLECTIVE,
     TOPIC_COUNT
 } Topic;
 
@@ -84,7 +86,9 @@ typedef struct {
 typedef struct Module {
     Context *ctx;
     const char *name;
-    Exprs sizes; /* the run-time sizes: index variables, never negative */
+    Exprs sizes;                              /* the run-time sizes: index variables, never negative */
+    int ranks;                                /* that run it together; 0 if it knows of none */
+    VEC(const struct Algorithm *) algorithms; /* that its exchanges name, each after its halves */
     VEC(Function *) functions;
     const Machine *machine;
     const char *stage; /* the last pass that ran, so that stored IR text can go on from there; or NULL */
@@ -100,7 +104,12 @@ const Expr *module_add_size(Module *module, const char *name);
 #define THREADS_NAME "_threads"
 const Expr *module_threads(const Module *module);
 
-/* Appends a function to the module, whose sizes must be complete. */
+/* In a module with ranks, the number of this one: an index that values and subscripts may use, but no shape
+ * and no count of a repeat, so that all ranks make the same calls. */
+#define RANK_NAME "_rank"
+const Expr *module_rank(const Module *module);
+
+/* Appends a function to the module, whose sizes and ranks must be complete. */
 Function *function_new(Module *module, const char *name, Level level, Pos pos);
 
 /* Names. Tensors, sizes and plan variables each have one of their own; axes and loop counters in

@@ -18,3 +18,9 @@ Node *node_check(Context *ctx, Pos pos, Check check) {
     *node = (Node){.kind = NODE_CHECK, .pos = pos, .check = check};
     return node;
 }
+
+Node *node_exchange(Context *ctx, Pos pos, Exchange exchange) {
+    Node *node = NEW(ctx, Node);
+    *node = (Node){.kind = NODE_EXCHANGE, .pos = pos, .exchange = exchange};
+    return node;
+}

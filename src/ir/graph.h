@@ -6,9 +6,9 @@
 #ifndef PLAIT_IR_GRAPH_H
 #define PLAIT_IR_GRAPH_H
 
-#include "ir/function.h"
+#include "ir/exchange.h"
 
-typedef enum { NODE_COMPUTE, NODE_REPEAT, NODE_CHECK } NodeKind;
+typedef enum { NODE_COMPUTE, NODE_REPEAT, NODE_CHECK, NODE_EXCHANGE } NodeKind;
 
 /* A value that a loop hands from one iteration to the next. The first four have one type and shape. */
 typedef struct {
@@ -39,12 +39,14 @@ typedef struct Node {
             VEC(Carry) carries;
             Nodes body;
         } repeat;
-        Check check; /* over sizes and tensors of rank 0 */
+        Check check;       /* over sizes and tensors of rank 0 */
+        Exchange exchange; /* defines its output */
     };
 } Node;
 
 Node *node_compute(Context *ctx, Pos pos, Axes axes, const Expr *place, Op reducer, const Expr *value);
 Node *node_repeat(Context *ctx, Pos pos, Axis counter);
 Node *node_check(Context *ctx, Pos pos, Check check);
+Node *node_exchange(Context *ctx, Pos pos, Exchange exchange);
 
 #endif

@@ -98,6 +98,7 @@ void node_reads(Context *ctx, const Node *node, Tensors *found) {
         expr_tensors(ctx, node->check.condition, found);
         if (node->check.detail) expr_tensors(ctx, node->check.detail, found);
         break;
+    case NODE_EXCHANGE: PUSH(ctx, *found, node->exchange.input); break;
     }
 }
 

@@ -122,7 +122,7 @@ static void after_pass(Module *module, const Pass *pass, void *data) {
 }
 
 static void run_pipeline(Job *job, const Program *program, const Machine *machine) {
-    Module *module = language_elaborate(job->ctx, program, "main", (Defines){0});
+    Module *module = language_elaborate(job->ctx, program, "main", (Defines){0}, NOT_GIVEN);
     module->machine = machine;
     job->stage = "source";
     job->passes = 0;

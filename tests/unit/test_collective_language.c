@@ -159,7 +159,7 @@ IR_TEST(a_file_mixes_functions_and_collectives) {
     assert_false(language_is_collective(program, "f") || language_is_collective(program, NULL));
     assert_int_equal(language_collective_kind(ctx, program, "fixed"), COLLECTIVE_REDUCE);
     assert_int_equal(language_collective_pos(ctx, program, "fixed").line, 7);
-    assert_non_null(language_elaborate(ctx, program, "f", (Defines){0}));
+    assert_non_null(language_elaborate(ctx, program, "f", (Defines){0}, NOT_GIVEN));
 }
 
 IR_TEST(defines_and_the_topology_reach_the_body) {

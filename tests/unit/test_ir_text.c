@@ -302,7 +302,8 @@ IR_TEST(the_library_and_its_gradients_read_back) {
         const Program *program =
             language_parse(ctx, source_from_text(ctx, file->name, file->text, strlen(file->text)));
         for (int at = 0; language_entry_at(program, at); at++) {
-            Module *module = language_elaborate(ctx, program, language_entry_at(program, at), (Defines){0});
+            Module *module =
+                language_elaborate(ctx, program, language_entry_at(program, at), (Defines){0}, ANY_RANKS);
             ir_expect_round_trip(module);
             pass_differentiate.on_module(module, &(PassOptions){0});
             ir_expect_round_trip(module);

@@ -9,6 +9,7 @@ typedef struct {
     Elaborator el;
     const Definition *definition;
     Defines defines;
+    int64_t ranks;
     bool with_body;
 } Job;
 
@@ -127,6 +128,7 @@ static void elaborate_signature(Job *job) {
     Elaborator *el = &job->el;
     const Definition *definition = job->definition;
     Module *module = module_new(el->ctx, definition->name);
+    if (job->ranks > 0) module->ranks = (int)job->ranks;
     el->frame = frame_new(el, definition);
     check_define_names(el->ctx, job);
     EACH (size, definition->sizes) bind_size(job, module, (*size)->name);
@@ -164,9 +166,9 @@ static void run_job(Context *ctx, void *argument) {
 }
 
 static Module *elaborate(Context *ctx, const Program *program, const char *entry, Defines defines,
-                         bool with_body) {
+                         int64_t ranks, bool with_body) {
     const Definition *definition = find_entry(ctx, program, entry);
-    Job job = {{.ctx = ctx, .pos = definition->pos}, definition, defines, with_body};
+    Job job = {{.ctx = ctx, .pos = definition->pos}, definition, defines, ranks, with_body};
     if (context_try(ctx, run_job, &job)) return job.el.fn->module;
     Diagnostic error = *context_error(ctx); /* the expression constructors know no position */
     if (!error.pos.source && (error.status == STATUS_INPUT || error.status == STATUS_BUG))
@@ -174,10 +176,12 @@ static Module *elaborate(Context *ctx, const Program *program, const char *entry
     fail_with(ctx, &error);
 }
 
-Module *language_signature(Context *ctx, const Program *program, const char *entry, Defines defines) {
-    return elaborate(ctx, program, entry, defines, false);
+Module *language_signature(Context *ctx, const Program *program, const char *entry, Defines defines,
+                           int64_t ranks) {
+    return elaborate(ctx, program, entry, defines, ranks, false);
 }
 
-Module *language_elaborate(Context *ctx, const Program *program, const char *entry, Defines defines) {
-    return elaborate(ctx, program, entry, defines, true);
+Module *language_elaborate(Context *ctx, const Program *program, const char *entry, Defines defines,
+                           int64_t ranks) {
+    return elaborate(ctx, program, entry, defines, ranks, true);
 }

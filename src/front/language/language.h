@@ -22,10 +22,16 @@ const char *language_entry_at(const Program *program, int number);
 /* The file itself, then each that it imports, directly or not. NULL past the last. */
 const Source *language_source_at(const Program *program, int number);
 
+/* Numbers of ranks that are none. A function that needs a number is a usage error with NOT_GIVEN; with
+ * ANY_RANKS, which serves to check it, it gets one that suits it. */
+enum { NOT_GIVEN = -1, ANY_RANKS = -2 };
+
 /* Both give a module with one graph, "forward", in which every size that no define pins is a run-time
  * size. The entry may be NULL if the file has only one function. A signature has arguments but no nodes. */
-Module *language_signature(Context *ctx, const Program *program, const char *entry, Defines defines);
-Module *language_elaborate(Context *ctx, const Program *program, const char *entry, Defines defines);
+Module *language_signature(Context *ctx, const Program *program, const char *entry, Defines defines,
+                           int64_t ranks);
+Module *language_elaborate(Context *ctx, const Program *program, const char *entry, Defines defines,
+                           int64_t ranks);
 
 /* ---- Collectives. The entry may be NULL if the file has one collective and no function. ---- */
 
@@ -39,8 +45,6 @@ bool language_is_collective(const Program *program, const char *entry);
 /* Where it is declared, and whether a define of this name is meant for it. */
 Pos language_collective_pos(Context *ctx, const Program *program, const char *entry);
 bool language_collective_takes(Context *ctx, const Program *program, const char *entry, const char *name);
-
-enum { NOT_GIVEN = -1 };
 
 /* Runs the declaration, and gives its transfers and its settings. If the ranks are NOT_GIVEN they are those
  * that it fixes, else the topology's, else it is a usage error. A root that is NOT_GIVEN is the one that it

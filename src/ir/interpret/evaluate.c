@@ -1,5 +1,7 @@
 /* Translating expressions into instructions, and running those. Constants and variables need none, and a
  * part that an expression uses twice gets one. */
+#include <string.h>
+
 #include <inttypes.h>
 
 #include "ir/interpret/run.h"
@@ -34,6 +36,8 @@ Scalar *variable_of(Run *run, const Expr *var) {
              var->name);
     lanes = NEW_ARRAY(run->ctx, Scalar, var->lanes);
     size_lookup(run->fn->module, var, run->sizes, run->threads, &lanes->integer);
+    if (run->peers && run->fn->module->ranks && !strcmp(var->name, RANK_NAME))
+        lanes->integer = run->peers->rank;
     table_put(run->ctx, &run->variables, var, lanes);
     return lanes;
 }

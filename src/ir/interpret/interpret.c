@@ -31,9 +31,15 @@ static void run_call(Context *ctx, void *data) {
 }
 
 void interpret(Context *ctx, const Function *fn, void *const *arguments, const int64_t *sizes, int threads) {
+    interpret_with_peers(ctx, fn, arguments, sizes, threads, NULL);
+}
+
+void interpret_with_peers(Context *ctx, const Function *fn, void *const *arguments, const int64_t *sizes,
+                          int threads, const Peers *peers) {
     Context *own = context_new();
     if (!own) fail(ctx, STATUS_MACHINE, NOWHERE, "out of memory");
-    Call call = {{.fn = fn, .sizes = sizes, .threads = threads, .active = MAX_LANES}, arguments};
+    Call call = {{.fn = fn, .sizes = sizes, .threads = threads, .peers = peers, .active = MAX_LANES},
+                 arguments};
     const bool finished = context_try(own, run_call, &call);
     const Diagnostic error = *context_error(own);
     context_free(own);

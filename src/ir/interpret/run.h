@@ -23,6 +23,7 @@ typedef struct {
     const Function *fn;
     const int64_t *sizes;
     int threads;
+    const Peers *peers;
     Table buffers, variables, computed; /* serve the translation only */
     Buffers mentions;                   /* a buffer for each time that the translation met its tensor */
     Pos pos;                            /* of the node or statement at hand */
@@ -134,6 +135,11 @@ typedef struct {
 
 Guard translate_check(Run *run, const Check *check);
 void guard_run(Run *run, const Guard *guard);
+
+/* ---- Other ranks (exchange.c) ---- */
+
+void peers_call(Run *run, const PeerCall *call);
+void exchange_run(Run *run, const Exchange *exchange, const Buffer *input, Buffer *output);
 
 /* ---- Library nodes (library.c), graphs (run_graph.c) and plans (run_plan.c) ---- */
 

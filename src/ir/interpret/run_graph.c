@@ -17,6 +17,7 @@ typedef struct Step {
     VEC(CarryBuffers) carries;
     Steps body;
     Guard guard;
+    Buffer *input, *output; /* of an exchange */
 } Step;
 
 static CarryBuffers translate_carry(Run *run, const Carry *carry) {
@@ -43,6 +44,10 @@ static Steps translate_nodes(Run *run, Nodes nodes) {
             step.body = translate_nodes(run, node->repeat.body);
             break;
         case NODE_CHECK: step.guard = translate_check(run, &node->check); break;
+        case NODE_EXCHANGE:
+            step.input = buffer_of(run, node->exchange.input);
+            step.output = buffer_of(run, node->exchange.output);
+            break;
         }
         step.end_mention = run->mentions.count;
         PUSH(run->ctx, steps, step);
@@ -77,6 +82,7 @@ static void run_step(Run *run, const Step *step) {
     case NODE_COMPUTE: run_compute(run, step); break;
     case NODE_REPEAT: run_repeat(run, step); break;
     case NODE_CHECK: guard_run(run, &step->guard); break;
+    case NODE_EXCHANGE: exchange_run(run, &step->node->exchange, step->input, step->output); break;
     }
 }
 

@@ -62,6 +62,10 @@ static void parse_header(Parser *parser) {
         end_line(parser);
         if (accept_token(parser, "sizes"))
             parse_sizes(parser);
+        else if (accept_token(parser, "ranks"))
+            parser->module->ranks = (int)parse_count(parser, 1, MAX_RANKS, "the number of ranks");
+        else if (accept_token(parser, "algorithm"))
+            parse_algorithm(parser);
         else if (accept_token(parser, "machine"))
             parse_machine(parser);
         else if (accept_token(parser, "stage"))
@@ -84,6 +88,7 @@ static void parse_tensor(Parser *parser, Role role) {
     table_put(parser->ctx, &parser->tensors, name.text, tensor);
     for (Scope scope = SCOPE_GLOBAL; scope <= SCOPE_LOCAL && tensor->scope == SCOPE_GLOBAL; scope++)
         if (accept_token(parser, scope_word(scope))) tensor->scope = scope;
+    tensor->replicated = accept_token(parser, "replicated");
     tensor->saved = accept_token(parser, "saved");
     parse_pos(parser, &tensor->pos);
 }
@@ -104,6 +109,8 @@ static void enter_function(Parser *parser, Function *fn) {
     parser->fn = fn;
     parser->tensors = parser->variables = parser->lets = (Table){0};
     table_put(parser->ctx, &parser->variables, threads->name, threads);
+    const Expr *rank = module_rank(parser->module);
+    if (parser->module->ranks) table_put(parser->ctx, &parser->variables, rank->name, rank);
     EACH (size, parser->module->sizes) table_put(parser->ctx, &parser->variables, (*size)->name, *size);
 }
 

@@ -26,6 +26,8 @@ static Node *parse_head(Parser *parser) {
     if (at_store(parser)) return parse_compute(parser, pos, (Axes){0});
     if (accept_token(parser, "for")) return parse_compute(parser, pos, parse_axes(parser));
     if (accept_token(parser, "check")) return node_check(parser->ctx, pos, parse_check(parser));
+    Exchange exchange;
+    if (accept_exchange(parser, &exchange)) return node_exchange(parser->ctx, pos, exchange);
     if (!accept_token(parser, "repeat")) fail_expecting(parser, "a node of a graph");
     const Axes counters = parse_axes(parser);
     if (counters.count != 1) SYNTAX_ERROR(parser, pos, "a repeat has one counter");

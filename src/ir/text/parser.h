@@ -5,6 +5,7 @@
 #ifndef PLAIT_IR_TEXT_PARSER_H
 #define PLAIT_IR_TEXT_PARSER_H
 
+#include "ir/exchange.h"
 #include "ir/text/syntax.h"
 
 typedef enum { TOKEN_END, TOKEN_BREAK, TOKEN_NAME, TOKEN_CONSTANT, TOKEN_STRING, TOKEN_SYMBOL } TokenKind;
@@ -30,7 +31,8 @@ typedef struct {
     Module *module;
     VEC(const Source *) sources;
     VEC(StatedPos) stated;
-    Table depths; /* of expressions */
+    Table algorithms; /* by name */
+    Table depths;     /* of expressions */
     int expr_depth, block_depth;
 
     Function *fn;
@@ -77,6 +79,11 @@ Axes parse_axes(Parser *parser);
 Op parse_reducer(Parser *parser);
 Op parse_assignment(Parser *parser); /* `=` gives OP_NONE */
 Check parse_check(Parser *parser);
+
+/* ---- Exchanges (parse_exchange.c) ---- */
+
+void parse_algorithm(Parser *parser);
+bool accept_exchange(Parser *parser, Exchange *exchange); /* at the start of a line */
 
 /* ---- Each reads to the end of an open block (parse_graph.c, parse_plan.c) ---- */
 

@@ -79,6 +79,16 @@ static void print_check(Printer *printer, const Check *check) {
     print_quoted(printer->text, check->message);
 }
 
+static void print_exchange(Printer *printer, const Exchange *exchange) {
+    text_printf(printer->text, "%s %s =", exchange_name(exchange->kind), exchange->output->name);
+    if (exchange_reduces(exchange->kind)) put_name(printer, " ", combiner_name(exchange->combiner));
+    put_name(printer, " ", exchange->input->name);
+    if (exchange->algorithm) put_name(printer, " by ", exchange->algorithm->name);
+    if (exchange->uneven) put(printer, " uneven");
+    if (exchange->remainder) put_name(printer, " by ", exchange->remainder->name);
+    if (exchange->whole) put(printer, " whole");
+}
+
 static void print_carry(Printer *printer, const Carry *carry) {
     put_name(printer, "carry ", carry->current->name);
     put_name(printer, " = ", carry->initial->name);
@@ -99,6 +109,7 @@ static void print_node_head(Printer *printer, const Node *node) {
         break;
     case NODE_REPEAT: print_axes(printer, "repeat", &node->repeat.counter, 1); break;
     case NODE_CHECK: print_check(printer, &node->check); break;
+    case NODE_EXCHANGE: print_exchange(printer, &node->exchange); break;
     }
 }
 
@@ -227,6 +238,7 @@ static void print_tensor(Printer *printer, const Tensor *tensor) {
     put(printer, ": ");
     print_tensor_type(printer->text, tensor);
     if (tensor->scope != SCOPE_GLOBAL) put_name(printer, " ", scope_word(tensor->scope));
+    if (tensor->replicated) put(printer, " replicated");
     if (tensor->saved) put(printer, " saved");
     print_pos(printer, tensor->pos);
     put(printer, "\n");
@@ -236,6 +248,7 @@ static void collect_defined(Context *ctx, Nodes nodes, Tensors *found) {
     EACH (each, nodes) {
         const Node *node = *each;
         if (node->kind == NODE_COMPUTE) PUSH(ctx, *found, node->compute.place->tensor);
+        if (node->kind == NODE_EXCHANGE) PUSH(ctx, *found, node->exchange.output);
         if (node->kind != NODE_REPEAT) continue;
         EACH (carry, node->repeat.carries) PUSH(ctx, *found, carry->current);
         collect_defined(ctx, node->repeat.body, found);
@@ -272,10 +285,19 @@ static void print_function(Printer *printer, const Function *fn) {
     put(printer, "\n");
 }
 
+static void print_algorithm(Printer *printer, const Algorithm *algorithm) {
+    text_printf(printer->text, "\nalgorithm %s %s ", algorithm->name, exchange_name(algorithm->kind));
+    if (algorithm->scatter)
+        text_printf(printer->text, "halves %s, %s ", algorithm->scatter->name, algorithm->gather->name);
+    print_quoted(printer->text, algorithm->text);
+}
+
 static void print_header(Printer *printer, const Module *module) {
     text_printf(printer->text, "%s %d", IR_HEADER, IR_VERSION);
     put_name(printer, "\nmodule ", module->name);
     EACH (size, module->sizes) put_expr(printer, size == module->sizes.at ? "\nsizes " : ", ", *size);
+    if (module->ranks) text_printf(printer->text, "\nranks %d", module->ranks);
+    EACH (algorithm, module->algorithms) print_algorithm(printer, *algorithm);
     put_name(printer, "\nmachine ", module->machine->name);
     if (module->stage) {
         put(printer, "\nstage ");

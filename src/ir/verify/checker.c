@@ -13,6 +13,7 @@ void check_name(Checker *checker, const char *name) {
 
 static Name *claim(Checker *checker, const char *name, NameKind kind) {
     static const char *const kinds[] = {[NAME_SIZE] = "a size",
+                                        [NAME_RANK] = "this rank",
                                         [NAME_TENSOR] = "a tensor",
                                         [NAME_AXIS] = "an axis or a counter",
                                         [NAME_VARIABLE] = "a variable"};
@@ -71,6 +72,8 @@ static void check_declaration(Checker *checker, const Tensor *tensor) {
     if (tensor->scope != SCOPE_GLOBAL && (in_graph(checker) || !temporary))
         REJECT(checker, "'%s' must be global: only a plan's temporaries have another scope", tensor->name);
     if (tensor->saved && temporary) REJECT(checker, "'%s' is saved, but is not an argument", tensor->name);
+    if (tensor->replicated && temporary)
+        REJECT(checker, "'%s' is marked as replicated, but is not an argument", tensor->name);
     for (int at = 0; at < tensor->rank; at++) {
         check_scalar(checker, tensor->shape[at], TYPE_INDEX, temporary ? REACH_THREADS : REACH_SIZES,
                      "a shape");

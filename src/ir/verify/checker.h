@@ -2,9 +2,10 @@
 #ifndef PLAIT_IR_VERIFY_CHECKER_H
 #define PLAIT_IR_VERIFY_CHECKER_H
 
+#include "ir/exchange.h"
 #include "ir/ir_text.h"
 
-typedef enum { NAME_FREE, NAME_SIZE, NAME_TENSOR, NAME_AXIS, NAME_VARIABLE } NameKind;
+typedef enum { NAME_FREE, NAME_SIZE, NAME_RANK, NAME_TENSOR, NAME_AXIS, NAME_VARIABLE } NameKind;
 
 typedef struct {
     NameKind kind;
@@ -63,6 +64,7 @@ void check_scalar(Checker *checker, const Expr *expr, DType type, Reach reach, c
 void check_place(Checker *checker, const Expr *place, Reach reach); /* all but the use of its tensor */
 void check_reducer(Checker *checker, Op reducer);
 void check_guard(Checker *checker, const Check *check, Reach reach);
+void check_exchange(Checker *checker, const Exchange *exchange); /* all but the use of its tensors */
 
 void check_graph(Checker *checker);
 void check_plan(Checker *checker);

@@ -8,6 +8,7 @@ static void declare_sizes(Checker *checker) {
     const int outer = checker->scope.count;
     declare(checker, module_threads(module), NAME_SIZE);
     if (checker->fn->level == LEVEL_GRAPH) leave_scope(checker, outer); /* reserved all the same */
+    if (module->ranks) declare(checker, module_rank(module), NAME_RANK);
     EACH (size, module->sizes) {
         if (*size == module_threads(module)) REJECT(checker, "the name '%s' is reserved", THREADS_NAME);
         declare(checker, *size, NAME_SIZE);
@@ -79,6 +80,9 @@ static void check_match(Context *ctx, const Function *fn, const Tensor *tensor, 
     if ((tensor->type != earlier->type && earlier->type != TYPE_AUTO) || !tensor_same_shape(tensor, earlier))
         fail(ctx, STATUS_INPUT, pos, "'%s' is %s here, but %s in an earlier function", tensor->name,
              tensor_type_text(ctx, tensor), tensor_type_text(ctx, earlier));
+    if (tensor->replicated != earlier->replicated)
+        fail(ctx, STATUS_INPUT, pos, "'%s' must be replicated in both of its functions, or in neither",
+             tensor->name);
     if (tensor->saved != earlier->saved)
         fail(ctx, STATUS_INPUT, pos, "'%s' must be saved in both of its functions, or in neither",
              tensor->name);

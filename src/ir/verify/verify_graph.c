@@ -161,6 +161,11 @@ static void check_nodes(Body *body, Nodes nodes) {
         case NODE_COMPUTE: check_compute(body, node); break;
         case NODE_REPEAT: check_repeat(body, node); break;
         case NODE_CHECK: check_guard(body->checker, &node->check, REACH_SCALARS); break;
+        case NODE_EXCHANGE:
+            check_exchange(body->checker, &node->exchange);
+            use_tensor(body->checker, node->exchange.input);
+            define(body, node->exchange.output);
+            break;
         }
     }
 }

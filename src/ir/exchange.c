@@ -1,0 +1,50 @@
+/* The names of exchanges, and how rows are shared out among the ranks. */
+#include "ir/exchange.h"
+
+#include <string.h>
+
+static const char *const names[] = {[COLLECTIVE_ALLREDUCE] = "all_reduce",
+                                    [COLLECTIVE_ALLGATHER] = "all_gather",
+                                    [COLLECTIVE_REDUCESCATTER] = "reduce_scatter",
+                                    [COLLECTIVE_ALLTOALL] = "all_to_all"};
+
+const char *combiner_name(Combiner combiner) {
+    static const char *const combiners[COMBINE_COUNT] = {"sum", "prod", "min", "max", "mean"};
+    return combiners[combiner];
+}
+
+const char *exchange_name(CollectiveKind kind) {
+    return (int)kind < COUNT_OF(names) ? names[kind] : NULL;
+}
+
+bool exchange_named(const char *name, CollectiveKind *kind) {
+    for (int at = 0; at < COUNT_OF(names); at++) {
+        if (strcmp(names[at], name) != 0) continue;
+        *kind = (CollectiveKind)at;
+        return true;
+    }
+    return false;
+}
+
+bool exchange_reduces(CollectiveKind kind) {
+    return kind == COLLECTIVE_ALLREDUCE || kind == COLLECTIVE_REDUCESCATTER;
+}
+
+const Expr *share_rows(const Module *module, const Expr *rows) {
+    return expr_binary(module->ctx, OP_FLOORDIV, rows, expr_index(module->ctx, module->ranks));
+}
+
+const Expr *held_rows(const Module *module, const Expr *rows) {
+    Context *ctx = module->ctx;
+    return expr_add(ctx, share_rows(module, rows),
+                    expr_binary(ctx, OP_MOD, rows, expr_index(ctx, module->ranks)));
+}
+
+const Expr *held_row(const Module *module, const Expr *rows, const Expr *held) {
+    Context *ctx = module->ctx;
+    const Expr *share = share_rows(module, rows), *owner = module_rank(module);
+    if (held_rows(module, rows) != share)
+        owner =
+            expr_select(ctx, expr_binary(ctx, OP_LT, held, share), owner, expr_index(ctx, module->ranks - 1));
+    return expr_add(ctx, expr_mul(ctx, owner, share), held);
+}
