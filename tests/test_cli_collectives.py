@@ -362,7 +362,7 @@ def test_sim_lists_and_saves_topologies(plait):
         ("build c.plait -o out --target msccl", "ranks"),
         ("build f.plait -o out --target msccl", "only collectives"),
         ("build both.plait -e double -o out --target msccl", "only collectives"),
-        ("check both.plait -e double -n 4", "'double' is a function"),
+        ("check both.plait -e double --root 1", "'double' is a function"),
         ("check both.plait -e rings -n 4", "ring"),
         ("check f.plait --protocol LL", "has none"),
         ("check c.plait -n 4 --grad", "gradients cannot apply"),

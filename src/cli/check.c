@@ -13,8 +13,8 @@ enum { LINE_BYTES = 2048, MOST_RANKS_TRIED = 1024 };
 static const int sample_ranks[] = {2, 3, 4, 5, 6, 7, 8, 12, 16};
 
 #define FUNCTION_FLAGS \
-    (FLAG_BIT(FLAG_INPUT) | FLAG_BIT(FLAG_GRAD) | FLAG_BIT(FLAG_TARGET) | FLAG_BIT(FLAG_MACHINE) | \
-     FLAG_BIT(FLAG_DUMP_AFTER) | FLAG_BIT(FLAG_INSTRUMENT))
+    (FLAG_BIT(FLAG_INPUT) | FLAG_BIT(FLAG_GRAD) | FLAG_BIT(FLAG_TARGET) | \
+     FLAGS_FROM(FLAG_MACHINE, FLAG_NO_PIPELINE) | FLAG_BIT(FLAG_DUMP_AFTER) | FLAG_BIT(FLAG_INSTRUMENT))
 
 typedef struct {
     const char *word; /* NULL while nothing was judged */

@@ -38,6 +38,8 @@ typedef enum {
     FLAG_SAVE_TOPOLOGY,
     FLAG_LIST_TOPOLOGIES,
     FLAG_MACHINE,
+    FLAG_NO_SPLIT,
+    FLAG_NO_PIPELINE,
     FLAG_THREADS,
     FLAG_SEED,
     FLAG_CHECK,
@@ -59,7 +61,7 @@ typedef uint64_t FlagSet;
 _Static_assert(FLAG_COUNT <= 64, "each flag needs a bit in a FlagSet");
 #define FLAG_BIT(id) ((FlagSet)1 << (id))
 #define FLAGS_FROM(first, last) (2 * FLAG_BIT(last) - FLAG_BIT(first))
-#define COLLECTIVE_FLAGS FLAGS_FROM(FLAG_RANKS, FLAG_LIST_TOPOLOGIES)  /* that mean nothing to a function */
+#define COLLECTIVE_FLAGS FLAGS_FROM(FLAG_ROOT, FLAG_LIST_TOPOLOGIES)   /* that mean nothing to a function */
 #define LOWERING_FLAGS FLAGS_FROM(FLAG_INSTANCES, FLAG_NO_HOIST_WAITS) /* that mean nothing to XML */
 
 typedef struct {
@@ -76,7 +78,8 @@ typedef struct {
     const char *name, *usage, *summary, *examples;
     FlagSet flags; /* that it takes */
     bool (*run)(Job *job);
-    bool compares; /* it takes several files and entries, and its sizes are those to predict */
+    bool prefers_collectives; /* in a file with both, -n alone means the collective */
+    bool compares;            /* it takes several files and entries, and its sizes are those to predict */
 } Command;
 const Command *command_at(int number); /* NULL past the last */
 

@@ -37,7 +37,9 @@ bool choose_half(Job *job, bool *is_collective) {
     const FlagId flag = first_given(job, COLLECTIVE_FLAGS);
     *is_collective = plait_source_is_xml(job->source);
     if (*is_collective) return true;
-    *is_collective = flag != FLAG_COUNT || targets_msccl(job);
+    const bool hints_at_function = job->values[FLAG_GRAD] || job->values[FLAG_INPUT] || job->values[FLAG_DOT];
+    *is_collective = flag != FLAG_COUNT || targets_msccl(job) ||
+                     (job->ranks && job->command->prefers_collectives && !hints_at_function);
     plait_error_free(plait_entries_read(job->source, &job->entries));
     if (!plait_entry(job->entries, 0)) return true;
 

@@ -11,7 +11,8 @@
 #define ANY_ENTRY (ALWAYS | FLAG_BIT(FLAG_ENTRY) | FLAG_BIT(FLAG_DEFINE) | FLAG_BIT(FLAG_TIME_PASSES))
 #define COMPILING \
     (ANY_ENTRY | FLAG_BIT(FLAG_INPUT) | FLAG_BIT(FLAG_GRAD) | FLAG_BIT(FLAG_TARGET) | \
-     FLAG_BIT(FLAG_MACHINE) | FLAG_BIT(FLAG_DUMP_AFTER) | FLAG_BIT(FLAG_VERIFY) | FLAG_BIT(FLAG_INSTRUMENT))
+     FLAGS_FROM(FLAG_MACHINE, FLAG_NO_PIPELINE) | FLAG_BIT(FLAG_DUMP_AFTER) | FLAG_BIT(FLAG_VERIFY) | \
+     FLAG_BIT(FLAG_INSTRUMENT))
 #define RUNNING (COMPILING | FLAG_BIT(FLAG_THREADS) | FLAG_BIT(FLAG_SEED))
 #define LOWERING (FLAGS_FROM(FLAG_RANKS, FLAG_TOPOLOGY) | FLAGS_FROM(FLAG_MIN_BYTES, FLAG_NO_HOIST_WAITS))
 
@@ -30,12 +31,13 @@ static const Command commands[] = {
      "plait check lib/collectives.plait -e ring_allreduce -n 8\n"
      "plait check allreduce.xml --bytes 64M --runtime rccl\n"
      "plait check lib/mhc.plait -e mhc_layer --grad -D n=4\n",
-     COMPILING | LOWERING | FLAG_BIT(FLAG_BYTES), .run = command_check},
+     COMPILING | LOWERING | FLAG_BIT(FLAG_BYTES), .run = command_check, .prefers_collectives = true},
     {"sim", "FILE... [-n RANKS] [--topology SPEC]", "predict the time of collectives, and rank them",
      "plait sim lib/collectives.plait --collective allreduce -n 16 --topology dgx-a100:nodes=2\n"
      "plait sim lib/collectives.plait -e ring_allreduce -n 8 --bytes 4M --html ring.html\n"
      "plait sim mine.xml theirs.xml --topology topo.txt --min-bytes 1K --max-bytes 64M\n",
-     ANY_ENTRY | (COLLECTIVE_FLAGS & ~FLAG_BIT(FLAG_SHOW_RANK)), .run = command_sim, .compares = true},
+     ANY_ENTRY | FLAG_BIT(FLAG_RANKS) | (COLLECTIVE_FLAGS & ~FLAG_BIT(FLAG_SHOW_RANK)), .run = command_sim,
+     .compares = true},
     {"bench", "FILE [--check]", "time the compile, the forward pass and the gradients",
      "plait bench lib/mhc.plait -e mhc_layer --grad -D B=256 -D n=4 -D C=1024 --check\n"
      "plait bench lib/nn.plait -e layernorm -D B=2048 -D C=1024 --threads 2 --instrument\n",
@@ -44,13 +46,15 @@ static const Command commands[] = {
      "plait opt lib/nn.plait -e softmax -p simplify,differentiate\n"
      "plait opt lib/nn.plait -e softmax -D C=64 --until lower-graph\n"
      "plait opt --list-passes\n",
-     COMPILING | FLAG_BIT(FLAG_PASSES) | FLAG_BIT(FLAG_UNTIL) | FLAG_BIT(FLAG_LIST_PASSES),
+     COMPILING | FLAG_BIT(FLAG_RANKS) | FLAG_BIT(FLAG_PASSES) | FLAG_BIT(FLAG_UNTIL) |
+         FLAG_BIT(FLAG_LIST_PASSES),
      .run = command_opt},
     {"explain", "FILE [--dot]", "show what was saved, fused, placed or scheduled, and why",
      "plait explain lib/mhc.plait -e mhc_layer --grad -D n=4 -D C=1024\n"
      "plait explain lib/nn.plait -e layernorm --dot | dot -Tsvg > layernorm.svg\n"
      "plait explain lib/collectives.plait -e ring_allreduce -n 4 --show-rank 2\n",
-     COMPILING | LOWERING | FLAG_BIT(FLAG_DOT) | FLAG_BIT(FLAG_SHOW_RANK), .run = command_explain},
+     COMPILING | LOWERING | FLAG_BIT(FLAG_DOT) | FLAG_BIT(FLAG_SHOW_RANK), .run = command_explain,
+     .prefers_collectives = true},
     {"targets", "", "list the targets and machines, and what can run here", "plait targets\n", ALWAYS,
      .run = command_targets},
 };

@@ -7,6 +7,8 @@ static void set_function_option(const Job *job, FlagId id, PlaitOptions *options
     switch (id) {
     case FLAG_GRAD: plait_set_gradients(options, true); break;
     case FLAG_MACHINE: plait_set_machine(options, job->values[id]); break;
+    case FLAG_NO_SPLIT: plait_set_split(options, false); break;
+    case FLAG_NO_PIPELINE: plait_set_pipeline(options, false); break;
     case FLAG_VERIFY: plait_set_verify(options, true); break;
     case FLAG_INSTRUMENT: plait_set_instrument(options, true); break;
     case FLAG_INPUT: plait_set_inputs(options, job->inputs); break;
