@@ -87,6 +87,12 @@ PLAIT_API const PlaitError *plait_entry_refusal(PlaitEntries *entries, int numbe
                                                 const PlaitOptions *options, int64_t ranks,
                                                 const char **reason);
 
+/* One rank's inputs of a function, from a list in which each but the replicated ones has a leading axis for
+ * the ranks of the options. It loads them into `all`, which must outlast it. A rank of -1 gives shapes alone.
+ */
+PLAIT_API const PlaitError *plait_inputs_of_rank(const PlaitSource *source, const PlaitOptions *options,
+                                                 PlaitArrays *all, int rank, PlaitArrays **inputs);
+
 /* ---- Verdicts ---- */
 
 typedef enum {

@@ -85,6 +85,8 @@ typedef struct {
 
 PLAIT_API int64_t plait_tensor_elements(const PlaitTensor *tensor);
 PLAIT_API double plait_tensor_get(const PlaitTensor *tensor, int64_t at); /* `at` counts in C order */
+PLAIT_API void plait_tensor_set(const PlaitTensor *tensor, int64_t at,
+                                double value); /* rounds or saturates */
 
 /* ---- Lists of arrays. One thread uses a list at a time. ---- */
 
@@ -92,6 +94,9 @@ PLAIT_API const PlaitError *plait_arrays_new(PlaitArrays **arrays);
 
 /* Lists what a .npz file holds. The data is NULL: a run reads each array straight into its place. */
 PLAIT_API const PlaitError *plait_arrays_open(const char *path, PlaitArrays **arrays);
+
+/* Reads one array of that file into memory that the list owns, unless it is there already. */
+PLAIT_API const PlaitError *plait_arrays_load(PlaitArrays *arrays, const char *name);
 
 /* Copies the shape and borrows the data, which may be NULL where only the shape matters. */
 PLAIT_API const PlaitError *plait_arrays_add(PlaitArrays *arrays, const char *name,

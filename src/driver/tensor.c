@@ -38,6 +38,11 @@ double plait_tensor_get(const PlaitTensor *tensor, int64_t at) {
     return scalar_convert(scalar_load(tensor->data, at, type), type, TYPE_F64).real;
 }
 
+void plait_tensor_set(const PlaitTensor *tensor, int64_t at, double value) {
+    const DType type = (DType)tensor->type;
+    scalar_store(tensor->data, at, type, scalar_convert((Scalar){.real = value}, TYPE_F64, type));
+}
+
 const char *shape_text(Context *ctx, const int64_t *shape, int rank) {
     Text text = {.ctx = ctx};
     for (int axis = 0; axis < rank; axis++) text_printf(&text, "%s%" PRId64, axis ? ", " : "", shape[axis]);
