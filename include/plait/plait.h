@@ -285,7 +285,7 @@ PLAIT_API const PlaitError *plait_write_files(const PlaitModule *module, const c
 
 /* What a pass decided, and why. */
 typedef struct {
-    const char *topic; /* "gradient", "fused", "not-fused", "schedule" or "buffer" */
+    const char *topic; /* "gradient", "fused", "not-fused", "schedule", "buffer" or "collective" */
     const char *function;
     const char *kernel, *subject, *path; /* each may be NULL; the subject is a tensor */
     int line, column;

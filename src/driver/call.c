@@ -203,10 +203,10 @@ static void run_native(Context *ctx, const Call *call) {
     vet_workspace(ctx, call);
     if (!runner->state || runner->threads != call->threads) make_state(ctx, call);
     int64_t detail = 0;
-    int status = run(runner->state, call->function, runner->data, runner->sizes.values, &detail);
+    int status = run(runner->state, NULL, call->function, runner->data, runner->sizes.values, &detail);
     if (status == RUN_TOO_LARGE) {
         make_state(ctx, call);
-        status = run(runner->state, call->function, runner->data, runner->sizes.values, &detail);
+        status = run(runner->state, NULL, call->function, runner->data, runner->sizes.values, &detail);
     }
     if (status == RUN_OK) return;
     const Callee *callee = &call->module->callees.at[call->function];
@@ -246,6 +246,9 @@ const PlaitError *plait_call(PlaitModule *module, int function, const PlaitTenso
     REQUIRE(module);
     if (count) REQUIRE(arguments);
     if (!module->runnable) return error_of_usage("only a module from plait_compile() can run");
+    if (module->info.communicates)
+        return error_of_usage("'%s' runs on %d ranks, and so needs a communicator", module->ir->name,
+                              module->info.ranks);
     if (function < 0 || function >= module->callees.count)
         return error_of_usage("'%s' has no function %d%s", module->ir->name, function,
                               function == PLAIT_BACKWARD ? ": it was compiled without gradients" : "");

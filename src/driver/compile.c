@@ -101,10 +101,13 @@ static void choose_machine(Context *ctx, const Compile *compile) {
 
 static void elaborate(Context *ctx, Compile *compile, const PlaitOptions *options) {
     const double start = clock_seconds();
+    const Purpose purpose = compile->goal == GOAL_RUN     ? TO_RUN
+                            : compile->goal == GOAL_CHECK ? TO_CHECK
+                                                          : TO_TRANSFORM;
     if (compile->program)
-        entry_from_program(compile->module, compile->program, options, compile->goal == GOAL_RUN);
+        entry_from_program(compile->module, compile->program, options, purpose);
     else
-        entry_from_ir_text(compile->module, compile->source, options, compile->goal == GOAL_RUN);
+        entry_from_ir_text(compile->module, compile->source, options, purpose);
     add_step(compile->module, compile->program ? "elaborate" : "read IR", "front end", start);
     choose_machine(ctx, compile);
 }
@@ -157,8 +160,8 @@ static void run_named_passes(Compile *compile) {
 static void run_passes(Context *ctx, Compile *compile) {
     const PlaitOptions *options = compile->options;
     PlaitModule *module = compile->module;
-    compile->manager =
-        pipeline_manager((PassOptions){options->instrument, .loadable = compile->goal == GOAL_RUN});
+    compile->manager = pipeline_manager((PassOptions){
+        options->instrument, .loadable = compile->goal == GOAL_RUN, .no_pipeline = options->no_pipeline});
     compile->manager.verify = options->verify;
     compile->manager.after_pass = after_pass;
     compile->manager.data = compile;

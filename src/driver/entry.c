@@ -88,38 +88,49 @@ typedef struct {
     const char *entry;
     Defines defines;
     const Module *signature;
+    int64_t ranks;
 } SignatureJob;
 
 static void make_signature(Context *ctx, void *data) {
     SignatureJob *job = data;
-    job->signature = language_signature(ctx, job->program, job->entry, job->defines, NOT_GIVEN);
+    job->signature = language_signature(ctx, job->program, job->entry, job->defines, job->ranks);
 }
 
 bool entry_takes_define(Context *ctx, const Program *program, const char *entry, Define define) {
-    return context_try(ctx, make_signature, &(SignatureJob){program, entry, {&define, 1, 1}, NULL});
+    return context_try(ctx, make_signature,
+                       &(SignatureJob){program, entry, {&define, 1, 1}, NULL, ANY_RANKS});
 }
 
 /* The signature with its constants set but its sizes still names, which is how messages show it. */
 static const Module *declared_signature(Context *ctx, SignatureJob pinned) {
-    SignatureJob job = {.program = pinned.program, .entry = pinned.entry};
+    SignatureJob job = {.program = pinned.program, .entry = pinned.entry, .ranks = pinned.ranks};
     if (!pinned.defines.count || !context_try(ctx, make_signature, &job)) return pinned.signature;
     EACH (define, pinned.defines)
         if (!has_size(job.signature, define->name)) PUSH(ctx, job.defines, *define);
     return !job.defines.count || context_try(ctx, make_signature, &job) ? job.signature : pinned.signature;
 }
 
+static int64_t ranks_for(Context *ctx, const PlaitOptions *options, Purpose purpose) {
+    const Setting ranks = options->collective.ranks;
+    if (ranks.given && (ranks.value < 1 || ranks.value > MAX_RANKS))
+        fail(ctx, STATUS_USAGE, NOWHERE, "the number of ranks must be from 1 to %d, not %" PRId64, MAX_RANKS,
+             ranks.value);
+    return setting_or(ranks, purpose == TO_CHECK ? ANY_RANKS : NOT_GIVEN);
+}
+
 void entry_from_program(PlaitModule *module, const Program *program, const PlaitOptions *options,
-                        bool to_run) {
+                        Purpose purpose) {
     Context *ctx = module->ctx;
     SignatureJob job = {.program = program, .entry = options->entry ? intern(ctx, options->entry) : NULL};
     job.defines = options_defines(ctx, options);
+    job.ranks = ranks_for(ctx, options, purpose);
     make_signature(ctx, &job);
     const Module *declared = declared_signature(ctx, job);
     module->declared = declared->functions.at[0];
     EACH (define, job.defines)
         if (has_size(declared, define->name)) settle_define(module, *define);
-    specialise(module, job.signature, options, to_run, &job.defines);
-    module->ir = language_elaborate(ctx, program, job.entry, job.defines, NOT_GIVEN);
+    specialise(module, job.signature, options, purpose == TO_RUN, &job.defines);
+    module->ir = language_elaborate(ctx, program, job.entry, job.defines, job.ranks);
 }
 
 static void settle_ir_define(PlaitModule *module, Define define, bool to_run) {
@@ -134,13 +145,19 @@ static void settle_ir_define(PlaitModule *module, Define define, bool to_run) {
              define.name, define.value);
 }
 
-void entry_from_ir_text(PlaitModule *module, const Source *source, const PlaitOptions *options, bool to_run) {
+void entry_from_ir_text(PlaitModule *module, const Source *source, const PlaitOptions *options,
+                        Purpose purpose) {
     Context *ctx = module->ctx;
+    const bool to_run = purpose == TO_RUN;
     Module *ir = module->ir = module_parse(ctx, source);
     if (!ir->functions.count) fail(ctx, STATUS_INPUT, (Pos){.source = source}, "the module has no function");
     if (options->entry && strcmp(options->entry, ir->name) != 0)
         fail(ctx, STATUS_USAGE, (Pos){.source = source}, "there is no entry '%s'; this is the IR of '%s'",
              options->entry, ir->name);
+    const int64_t ranks = ranks_for(ctx, options, purpose);
+    if (ranks > 0 && ir->ranks && ranks != ir->ranks)
+        fail(ctx, STATUS_USAGE, (Pos){.source = source}, "this IR is for %d ranks, not %" PRId64, ir->ranks,
+             ranks);
     module->declared = ir->functions.at[0];
     EACH (define, options->defines) settle_ir_define(module, *define, to_run);
     const Sizes sizes = sizes_from_inputs(module, ir, options->inputs);

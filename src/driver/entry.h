@@ -5,10 +5,15 @@
 #include "driver/module.h"
 #include "driver/options.h"
 
-/* These set the module's `ir`, `declared` and `settled`. With `to_run`, run-time sizes get values too. */
+/* To run, run-time sizes get values too. To check, a function that needs ranks gets some if none are given.
+ */
+typedef enum { TO_TRANSFORM, TO_RUN, TO_CHECK } Purpose;
+
+/* These set the module's `ir`, `declared` and `settled`. */
 void entry_from_program(PlaitModule *module, const Program *program, const PlaitOptions *options,
-                        bool to_run);
-void entry_from_ir_text(PlaitModule *module, const Source *source, const PlaitOptions *options, bool to_run);
+                        Purpose purpose);
+void entry_from_ir_text(PlaitModule *module, const Source *source, const PlaitOptions *options,
+                        Purpose purpose);
 
 /* Whether the function has a size or a constant that the define can set; else context_error() says why. */
 bool entry_takes_define(Context *ctx, const Program *program, const char *entry, Define define);

@@ -65,7 +65,8 @@ static int argument_number(Describer *describer, const Tensor *tensor) {
                                  .rank = tensor->rank,
                                  .role = tensor->role == ROLE_INPUT ? PLAIT_INPUT
                                          : tensor->saved            ? PLAIT_SAVED
-                                                                    : PLAIT_OUTPUT};
+                                                                    : PLAIT_OUTPUT,
+                                 .replicated = tensor->replicated};
     const Tensor *declared = declaration_of(describer, tensor);
     PUSH(ctx, module->arguments, (Argument){shown, tensor, declared, has_batch_axis(describer, declared)});
     *known = module->arguments.count;
@@ -105,6 +106,7 @@ static void describe_function(Describer *describer, const Function *fn) {
     }
     PUSH(ctx, module->callees, (Callee){.fn = fn, .slots = slots});
     block_visit(fn->body, collect_checks_and_kernels, module);
+    block_transfers(ctx, fn->body, &module->transfers);
 }
 
 static void describe_remarks(PlaitModule *module) {
@@ -129,7 +131,9 @@ static void describe_info(PlaitModule *module) {
                                .function_count = ir->functions.count,
                                .argument_count = module->arguments.count,
                                .size_count = ir->sizes.count,
-                               .size_names = names};
+                               .size_names = names,
+                               .ranks = ir->ranks,
+                               .communicates = module_communicates(ir)};
 }
 
 void module_describe(PlaitModule *module, bool instrumented) {
@@ -137,6 +141,8 @@ void module_describe(PlaitModule *module, bool instrumented) {
     Describer describer = {.module = module, .inner = inner_sizes(ctx, module->declared)};
     EACH (tensor, module->declared->arguments) table_put(ctx, &describer.declared, (*tensor)->name, *tensor);
     EACH (fn, module->ir->functions) describe_function(&describer, *fn);
+    EACH (algorithm, module->ir->algorithms)
+        table_put(ctx, &module->algorithm_keys, *algorithm, algorithm_key(ctx, *algorithm));
     if (!instrumented) module->kernels.count = 0;
     module->kernel_seconds = NEW_ARRAY(ctx, double, module->kernels.count);
     EACH (file, module->ir->files) PUSH(ctx, module->files, (PlaitFile){file->name, file->text});

@@ -47,6 +47,8 @@ struct PlaitModule {
     PlaitInfo info;
     VEC(Argument) arguments;
     VEC(Callee) callees;
+    Block transfers;      /* as generated code numbers them */
+    Table algorithm_keys; /* by algorithm */
     VEC(PlaitKernel) kernels;
     VEC(PlaitRemark) remarks;
     VEC(PlaitStep) steps;

@@ -31,6 +31,8 @@ static const struct {
     {&pass_form_fma, FOR_CODE},
     {&pass_unroll_short, FOR_CODE},
     {&pass_inline, FOR_CODE},
+    {&pass_pipeline, FOR_CODE},
+    {&pass_lower_transfers, FOR_CODE},
     {&pass_fuse_rows, FOR_CODE},
     {&pass_fuse_stages, FOR_CODE},
     {&pass_merge_maps, FOR_CODE},
@@ -42,6 +44,7 @@ static const struct {
     {&pass_lower_tasklets, FOR_CODE},
     {&pass_share_values, FOR_CODE},
     {&pass_dead_stores, FOR_CODE},
+    {&pass_assign_streams, FOR_CODE},
 
     {&pass_collect_metadata, FOR_CODE},
     {&pass_analyse_allocation, FOR_CODE},

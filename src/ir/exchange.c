@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+#include "base/sha256.h"
+#include "base/text.h"
+
 static const char *const names[] = {[COLLECTIVE_ALLREDUCE] = "all_reduce",
                                     [COLLECTIVE_ALLGATHER] = "all_gather",
                                     [COLLECTIVE_REDUCESCATTER] = "reduce_scatter",
@@ -28,6 +31,13 @@ bool exchange_named(const char *name, CollectiveKind *kind) {
 
 bool exchange_reduces(CollectiveKind kind) {
     return kind == COLLECTIVE_ALLREDUCE || kind == COLLECTIVE_REDUCESCATTER;
+}
+
+const char *algorithm_key(Context *ctx, const Algorithm *algorithm) {
+    Sha256 hash = sha256_start();
+    sha256_add_string(&hash, algorithm->text);
+    const Digest digest = sha256_finish(&hash);
+    return format(ctx, "%s_%.16s", algorithm->name, digest.hex);
 }
 
 const Expr *share_rows(const Module *module, const Expr *rows) {

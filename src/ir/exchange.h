@@ -27,6 +27,9 @@ typedef struct Algorithm {
     Pos pos;
 } Algorithm;
 
+/* A name under which a communicator may keep it: algorithms with other texts get other keys. */
+const char *algorithm_key(Context *ctx, const Algorithm *algorithm);
+
 /* Rows are the leading axis, which is cut into one share for each rank. With n ranks and R rows in the
  * larger tensor, a share has R // n rows, and a check has seen to it that none remain.
  *

@@ -17,8 +17,9 @@ typedef struct {
 } Analysis;
 
 typedef struct {
-    bool instrument; /* time each kernel */
-    bool loadable;   /* add the fixed entry points of target/loadable.h */
+    bool instrument;  /* time each kernel */
+    bool loadable;    /* add the fixed entry points of target/loadable.h */
+    bool no_pipeline; /* leave transfers whole */
 } PassOptions;
 
 typedef struct {

@@ -44,6 +44,24 @@ Stmt *stmt_copy(Context *ctx, Pos pos, Tensor *to, Tensor *from, const Expr *slo
     return stmt;
 }
 
+Stmt *stmt_transfer(Context *ctx, Pos pos, Exchange exchange, Window window, Stream stream) {
+    Stmt *stmt = NEW(ctx, Stmt);
+    *stmt = (Stmt){.kind = STMT_TRANSFER, .pos = pos, .transfer = {exchange, window, stream}};
+    return stmt;
+}
+
+Stmt *stmt_record(Context *ctx, Pos pos, const Expr *event, Stream stream) {
+    Stmt *stmt = NEW(ctx, Stmt);
+    *stmt = (Stmt){.kind = STMT_RECORD, .pos = pos, .event = {event, stream}};
+    return stmt;
+}
+
+Stmt *stmt_wait(Context *ctx, Pos pos, const Expr *event) {
+    Stmt *stmt = stmt_new(ctx, STMT_WAIT, pos);
+    stmt->event.number = event;
+    return stmt;
+}
+
 Block block_of(Context *ctx, Stmt *stmt) {
     Block block = {0};
     PUSH(ctx, block, stmt);
@@ -60,6 +78,12 @@ void block_visit(Block block, void (*visit)(Stmt *stmt, void *data), void *data)
         block_visit((*stmt)->body, visit, data);
         if ((*stmt)->kind == STMT_IF) block_visit((*stmt)->branch.otherwise, visit, data);
     }
+}
+
+static void visit_window(Window *window, void (*visit)(const Expr **expr, void *data), void *data) {
+    const Expr **parts[] = {&window->to, &window->from, &window->count, &window->stride};
+    for (int at = 0; at < COUNT_OF(parts); at++)
+        if (*parts[at]) visit(parts[at], data);
 }
 
 void stmt_visit_exprs(Stmt *stmt, void (*visit)(const Expr **expr, void *data), void *data) {
@@ -81,6 +105,9 @@ void stmt_visit_exprs(Stmt *stmt, void (*visit)(const Expr **expr, void *data), 
     case STMT_LIBRARY: first = &stmt->library.value; break;
     case STMT_CHECK: first = &stmt->check.condition, second = &stmt->check.detail; break;
     case STMT_ALLOCATE: first = &stmt->allocate.offset; break;
+    case STMT_TRANSFER: visit_window(&stmt->transfer.window, visit, data); break;
+    case STMT_RECORD:
+    case STMT_WAIT: first = &stmt->event.number; break;
     }
     if (first && *first) visit(first, data);
     if (second && *second) visit(second, data);
@@ -131,6 +158,10 @@ static void search_stmt(Stmt *stmt, void *search) {
     stmt_visit_exprs(stmt, search_expr, search);
     if (stmt->kind == STMT_ALLOCATE) found_tensor(search, stmt->allocate.tensor);
     if (stmt->kind == STMT_COPY) found_tensor(search, stmt->copy.from), found_tensor(search, stmt->copy.to);
+    if (stmt->kind == STMT_TRANSFER) {
+        found_tensor(search, stmt->transfer.exchange.input);
+        found_tensor(search, stmt->transfer.exchange.output);
+    }
     if (stmt->kind != STMT_LIBRARY) return;
     found_tensor(search, stmt->library.a);
     found_tensor(search, stmt->library.b);
@@ -141,4 +172,12 @@ void block_tensors(Context *ctx, Block block, Tensors *found) {
     TensorSearch search = {.ctx = ctx, .found = found};
     EACH (tensor, *found) table_add(ctx, &search.seen, *tensor);
     block_visit(block, search_stmt, &search);
+}
+
+void block_transfers(Context *ctx, Block block, Block *found) {
+    EACH (stmt, block) {
+        if ((*stmt)->kind == STMT_TRANSFER) PUSH(ctx, *found, *stmt);
+        block_transfers(ctx, (*stmt)->body, found);
+        if ((*stmt)->kind == STMT_IF) block_transfers(ctx, (*stmt)->branch.otherwise, found);
+    }
 }

@@ -3,7 +3,7 @@
 #ifndef PLAIT_IR_PLAN_H
 #define PLAIT_IR_PLAN_H
 
-#include "ir/function.h"
+#include "ir/exchange.h"
 
 typedef enum {
     STMT_MAP,
@@ -19,8 +19,22 @@ typedef enum {
     STMT_COPY,
     STMT_LIBRARY,
     STMT_CHECK,
-    STMT_ALLOCATE
+    STMT_ALLOCATE,
+    STMT_TRANSFER,
+    STMT_RECORD,
+    STMT_WAIT
 } StmtKind;
+
+/* A stream runs its statements in order, beside the other streams. All statements are on the main one, but
+ * for transfers and records that name another. */
+typedef enum { STREAM_MAIN, STREAM_TRANSFERS, STREAM_COUNT } Stream;
+enum { MAX_EVENTS = 64 };
+
+/* The part of its tensors that a transfer works on, in elements: the offsets in the output and the input, and
+ * the count and stride of a PlaitCall. */
+typedef struct {
+    const Expr *to, *from, *count, *stride;
+} Window;
 
 typedef enum {
     MAP_ANY,
@@ -101,6 +115,21 @@ typedef struct Stmt {
             Tensor *tensor;
             const Expr *offset;
         } allocate;
+        /* A collective call, on whole tensors if the window has no count. On another stream it starts after
+         * what the main one has done so far, and uses its buffers until a wait shows that it is over. Calls
+         * reach the other ranks in the order of the plan. Like the next, it stands outside kernels and maps.
+         */
+        struct {
+            Exchange exchange;
+            Window window;
+            Stream stream;
+        } transfer;
+        /* A record makes the event stand for all that its stream has been given so far. A wait holds the main
+         * stream until that is over; it has no effect if the event was never recorded. */
+        struct {
+            const Expr *number; /* an index below MAX_EVENTS */
+            Stream stream;      /* of a record */
+        } event;
     };
 } Stmt;
 
@@ -111,6 +140,9 @@ Stmt *stmt_loop(Context *ctx, Pos pos, const Expr *var, const Expr *begin, const
 Stmt *stmt_assign(Context *ctx, StmtKind kind, Pos pos, const Expr *var, const Expr *value);
 Stmt *stmt_store(Context *ctx, Pos pos, const Expr *place, Op reducer, const Expr *value);
 Stmt *stmt_copy(Context *ctx, Pos pos, Tensor *to, Tensor *from, const Expr *slot);
+Stmt *stmt_transfer(Context *ctx, Pos pos, Exchange exchange, Window window, Stream stream);
+Stmt *stmt_record(Context *ctx, Pos pos, const Expr *event, Stream stream);
+Stmt *stmt_wait(Context *ctx, Pos pos, const Expr *event);
 
 Block block_of(Context *ctx, Stmt *stmt);
 void block_append(Context *ctx, Block *block, Block more);
@@ -132,5 +164,11 @@ void block_replace(Function *fn, Block *block, StmtReplacer *replace);
 
 /* Appends the tensors that the block mentions and the list lacks, in order of appearance. */
 void block_tensors(Context *ctx, Block block, Tensors *found);
+
+/* Appends the transfers of the block, in the order of block_visit(). */
+void block_transfers(Context *ctx, Block block, Block *found);
+
+/* Whether a graph or a plan of the module has a collective call, or asks for its rank (communicates.c). */
+bool module_communicates(const Module *module);
 
 #endif

@@ -40,6 +40,9 @@ static void collect_accesses(Stmt *stmt, void *data) {
         add_whole(collector, stmt->library.a, false);
         add_whole(collector, stmt->library.b, false);
         add_whole(collector, stmt->library.out, true);
+    } else if (stmt->kind == STMT_TRANSFER) {
+        add_whole(collector, stmt->transfer.exchange.input, false);
+        add_whole(collector, stmt->transfer.exchange.output, true);
     }
 }
 
@@ -75,6 +78,28 @@ const Expr *place_lane_stride(Context *ctx, const Expr *place) {
     return stride && stride->lanes == 1 && expr_replace(ctx, offset, lane, expr_index(ctx, 0))->lanes == 1
                ? stride
                : NULL;
+}
+
+bool accesses_conflict(Accesses some, Accesses others) {
+    EACH (one, some)
+        EACH (other, others)
+            if (one->tensor == other->tensor && (one->writes || other->writes)) return true;
+    return false;
+}
+
+Accesses tensor_accesses(Context *ctx, Stmt *stmt) {
+    const Accesses all = all_accesses(ctx, stmt);
+    Accesses found = {0};
+    Table numbers = {0};
+    EACH (access, all) {
+        int *number = RECORD(ctx, &numbers, access->tensor, int);
+        if (!*number) {
+            PUSH(ctx, found, (Access){.tensor = access->tensor});
+            *number = found.count;
+        }
+        found.at[*number - 1].writes |= access->writes;
+    }
+    return found;
 }
 
 Uses *uses_in(Context *ctx, Block block) {

@@ -14,6 +14,10 @@ typedef VEC(Access) Accesses;
 
 Accesses own_accesses(Context *ctx, Stmt *stmt); /* without those of its children */
 Accesses all_accesses(Context *ctx, Stmt *stmt);
+Accesses tensor_accesses(Context *ctx, Stmt *stmt); /* one for each tensor, without places */
+
+/* Whether one side writes a tensor that the other touches. */
+bool accesses_conflict(Accesses some, Accesses others);
 
 /* The offset of a place in elements. */
 const Expr *place_offset(Context *ctx, const Expr *place);

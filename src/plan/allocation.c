@@ -17,11 +17,37 @@ static const Expr *bytes_in_whole_lines(Context *ctx, const Tensor *tensor) {
     return expr_times(ctx, expr_ceil_div(ctx, bytes, expr_index(ctx, LINE_BYTES)), LINE_BYTES);
 }
 
+/* A queued transfer uses its tensors until a wait in the pool's own block is sure to cover it. */
+typedef struct {
+    Block queued;
+    int over;               /* of those */
+    int events[MAX_EVENTS]; /* how many of them each stands for, at the least */
+} InFlight;
+
+static void follow_transfers(Context *ctx, InFlight *flight, Stmt *stmt, Tensors *in_use) {
+    Block transfers = {0};
+    block_transfers(ctx, block_of(ctx, stmt), &transfers);
+    EACH (transfer, transfers)
+        if ((*transfer)->transfer.stream) PUSH(ctx, flight->queued, *transfer);
+    if (stmt->kind != STMT_RECORD && stmt->kind != STMT_WAIT) return;
+    const int64_t event = expr_integer_or(stmt->event.number, -1);
+    if (event < 0) return;
+    if (stmt->kind == STMT_RECORD)
+        flight->events[event] = stmt->event.stream ? flight->queued.count : 0;
+    else
+        for (; flight->over < flight->events[event]; flight->over++)
+            block_tensors(ctx, block_of(ctx, flight->queued.at[flight->over]), in_use);
+}
+
 static void find_lifetimes(Context *ctx, Pool *pool, Block block) {
     Table last_uses = {0};
+    InFlight flight = {0};
     for (int at = 0; at < block.count; at++) {
         Tensors tensors = {0};
         block_tensors(ctx, block_of(ctx, block.at[at]), &tensors);
+        follow_transfers(ctx, &flight, block.at[at], &tensors);
+        for (; at == block.count - 1 && flight.over < flight.queued.count; flight.over++)
+            block_tensors(ctx, block_of(ctx, flight.queued.at[flight.over]), &tensors);
         EACH (tensor, tensors) {
             if ((*tensor)->role != ROLE_TEMPORARY || ((*tensor)->scope == SCOPE_GLOBAL) != !pool->owner)
                 continue;

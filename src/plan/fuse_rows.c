@@ -1,5 +1,6 @@
 /* fuse-rows: gathers nests into kernels that run a tile of rows through all of them while it is in cache.
- * A kernel takes every ready nest that can share its rows, until none is left that can. */
+ * A kernel takes every ready nest that can share its rows, until none is left that can.
+ * Transfers go as soon as they are ready, so that later kernels may overlap them. */
 #include "base/text.h"
 #include "plan/order.h"
 #include "plan/passes.h"
@@ -63,7 +64,10 @@ static void build_kernel(Fusion *fusion, RowGroup *group, Order *order, bool par
         function_fresh_name(fusion->fn, format(ctx, "%s_%d", fusion->fn->name, ++fusion->kernels));
     for (int at = 0; at < order->ready.count && at < MAX_REFUSALS;) {
         Item *item = order->ready.at[at];
-        if (!item->movable) break;
+        if (!item->movable || item->stmt->kind == STMT_TRANSFER) {
+            at++;
+            continue;
+        }
         const char *reason = row_group_admit(ctx, group, item->stmt, partials, true);
         if (reason)
             explain_refusal(fusion, group, order->ready.at[at++], name, reason);
@@ -82,24 +86,52 @@ static void fuse_inside(Fusion *fusion, Stmt *stmt, bool partials) {
     if (stmt->kind == STMT_IF) fuse_block(fusion, &stmt->branch.otherwise, partials);
 }
 
+static void fuse_next(Fusion *fusion, Order *order, bool partials, Block *out) {
+    Context *ctx = fusion->fn->module->ctx;
+    const bool movable = order->ready.at[0]->movable; /* one that is not is ready alone */
+    Stmt *stmt = order_take(order, movable ? choose_founder(ctx, order, partials) : 0);
+    RowGroup group = movable ? row_group_for(ctx, stmt, partials) : (RowGroup){0};
+    const char *reason = movable ? row_group_admit(ctx, &group, stmt, partials, true) : NULL;
+    if (movable && !reason) {
+        build_kernel(fusion, &group, order, partials, out);
+        return;
+    }
+    if (reason)
+        remark(fusion->fn, TOPIC_NOT_FUSED, NULL, nest_result(LAST(nests_in(ctx, stmt))),
+               "its loop runs outside the kernels: %s", reason);
+    fuse_inside(fusion, stmt, partials);
+    PUSH(ctx, *out, stmt);
+}
+
+static int ready_transfer(const Order *order) {
+    for (int at = 0; at < order->ready.count; at++)
+        if (order->ready.at[at]->movable && order->ready.at[at]->stmt->kind == STMT_TRANSFER) return at;
+    return -1;
+}
+
+/* Light work gains more from joining the kernel that needs the transfer than from overlapping it. */
+static bool has_work_to_overlap(Context *ctx, const Order *order, const Stmt *transfer) {
+    enum { ITERATIONS_PER_ELEMENT = 16 };
+    const double enough = ITERATIONS_PER_ELEMENT * tensor_estimate(transfer->transfer.exchange.input);
+    EACH (item, order->ready)
+        if (item_size(ctx, *item) >= enough) return true;
+    return false;
+}
+
 static void fuse_block(Fusion *fusion, Block *block, bool partials) {
     Context *ctx = fusion->fn->module->ctx;
     Order order = order_of(ctx, *block);
     *block = (Block){0};
     while (order.ready.count) {
-        const bool movable = order.ready.at[0]->movable; /* one that is not is ready alone */
-        Stmt *stmt = order_take(&order, movable ? choose_founder(ctx, &order, partials) : 0);
-        RowGroup group = movable ? row_group_for(ctx, stmt, partials) : (RowGroup){0};
-        const char *reason = movable ? row_group_admit(ctx, &group, stmt, partials, true) : NULL;
-        if (movable && !reason) {
-            build_kernel(fusion, &group, &order, partials, block);
+        const int at = ready_transfer(&order);
+        if (at < 0) {
+            fuse_next(fusion, &order, partials, block);
             continue;
         }
-        if (reason)
-            remark(fusion->fn, TOPIC_NOT_FUSED, NULL, nest_result(LAST(nests_in(ctx, stmt))),
-                   "its loop runs outside the kernels: %s", reason);
-        fuse_inside(fusion, stmt, partials);
-        PUSH(ctx, *block, stmt);
+        const Item *transfer = order_remove(&order, at);
+        PUSH(ctx, *block, transfer->stmt);
+        if (has_work_to_overlap(ctx, &order, transfer->stmt)) fuse_next(fusion, &order, partials, block);
+        order_release(&order, transfer);
     }
 }
 

@@ -74,6 +74,14 @@ const Expr *accumulated(const Module *module, Op reducer, const Expr *total, con
     return expr_cast(module->ctx, total->type, expr_binary(module->ctx, reducer, total, value));
 }
 
+bool is_made_of(Context *ctx, const Expr *expr, Exprs vars) {
+    Exprs used = {0};
+    expr_collect(ctx, expr, OP_VAR, &used);
+    EACH (var, used)
+        if (exprs_find(vars, *var) < 0) return false;
+    return true;
+}
+
 int64_t extent_limit(const Expr *extent) {
     if (extent->op != OP_MIN) return expr_integer_or(extent, UNLIMITED);
     const int64_t a = extent_limit(extent->args[0]), b = extent_limit(extent->args[1]);

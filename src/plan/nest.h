@@ -25,6 +25,9 @@ bool store_reduces(const Stmt *store, const Expr *var);
 /* reducer(total, value), as one multiply-add where the machine has them. */
 const Expr *accumulated(const Module *module, Op reducer, const Expr *total, const Expr *value);
 
+/* Whether the expression has no variables but these. */
+bool is_made_of(Context *ctx, const Expr *expr, Exprs vars);
+
 /* The most that an extent can be, or UNLIMITED. Estimates take such an extent to be large. */
 #define UNLIMITED INT64_MAX
 int64_t extent_limit(const Expr *extent);

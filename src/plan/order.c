@@ -29,10 +29,12 @@ static void touch(Context *ctx, History *history, Item *item, bool writes) {
 Order order_of(Context *ctx, Block block) {
     Order order = {.ctx = ctx};
     Table histories = {0};
-    History everything = {0};
+    History everything = {0}, transfers = {0};
     EACH (stmt, block) {
         Item *item = NEW(ctx, Item);
-        *item = (Item){.stmt = *stmt, .movable = is_made_of_nests(*stmt)};
+        const bool is_transfer = (*stmt)->kind == STMT_TRANSFER && !(*stmt)->transfer.stream;
+        *item = (Item){.stmt = *stmt, .movable = is_transfer || is_made_of_nests(*stmt)};
+        if (is_transfer) touch(ctx, &transfers, item, true);
         touch(ctx, &everything, item, !item->movable);
         const Accesses accesses = item->movable ? all_accesses(ctx, *stmt) : (Accesses){0};
         EACH (access, accesses)
@@ -42,12 +44,21 @@ Order order_of(Context *ctx, Block block) {
     return order;
 }
 
-Stmt *order_take(Order *order, int at) {
+Item *order_remove(Order *order, int at) {
     Item *item = order->ready.at[at];
     order->ready.count--;
     memmove(order->ready.at + at, order->ready.at + at + 1,
             (size_t)(order->ready.count - at) * sizeof(Item *));
+    return item;
+}
+
+void order_release(Order *order, const Item *item) {
     EACH (successor, item->successors)
         if (--(*successor)->waiting == 0) PUSH(order->ctx, order->ready, *successor);
+}
+
+Stmt *order_take(Order *order, int at) {
+    const Item *item = order_remove(order, at);
+    order_release(order, item);
     return item->stmt;
 }

@@ -7,7 +7,8 @@
 
 typedef struct Item {
     Stmt *stmt;
-    bool movable; /* made of nests; any other statement keeps its place among all the rest */
+    bool movable; /* made of nests, or a transfer on the main stream; any other keeps its place among the rest
+                   */
     int waiting;
     VEC(struct Item *) successors;
     void *notes; /* the pass's own */
@@ -22,5 +23,9 @@ Order order_of(Context *ctx, Block block);
 
 /* Removes a ready item, and appends those that only waited for it. */
 Stmt *order_take(Order *order, int at);
+
+/* The two halves of that. */
+Item *order_remove(Order *order, int at);
+void order_release(Order *order, const Item *item);
 
 #endif

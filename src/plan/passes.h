@@ -14,6 +14,8 @@ extern const Pass pass_copy_to_map;
 extern const Pass pass_form_fma;
 extern const Pass pass_unroll_short;
 extern const Pass pass_inline;
+extern const Pass pass_pipeline;
+extern const Pass pass_lower_transfers;
 extern const Pass pass_fuse_rows;
 extern const Pass pass_fuse_stages;
 extern const Pass pass_merge_maps;
@@ -25,6 +27,7 @@ extern const Pass pass_prefetch;
 extern const Pass pass_lower_tasklets;
 extern const Pass pass_share_values;
 extern const Pass pass_dead_stores;
+extern const Pass pass_assign_streams;
 
 extern const Pass pass_collect_metadata;
 extern const Pass pass_analyse_allocation;

@@ -2,6 +2,7 @@
 #include "plan/rows.h"
 
 #include "base/text.h"
+#include "plan/metadata.h"
 
 enum {
     MAX_PARTIAL_ELEMENTS = 1 << 20,
@@ -158,11 +159,11 @@ static SharedAxes rows_in_group(Context *ctx, const RowGroup *group, const Footp
 }
 
 /* In a loop, a row must stay with the same elements from one iteration to the next. */
-static bool stores_stay_in_their_rows(Context *ctx, Member member) {
+static bool stores_stay_in_their_rows(Context *ctx, Member member, Exprs fixed) {
     EACH (store, member.nest->body) {
         const Alignment alignment = alignment_of(ctx, member.nest, member.rows, (*store)->store.place);
         for (int at = 0; at < member.rows.count; at++)
-            if (!alignment.aligned || !expr_is_const(alignment.offset[at])) return false;
+            if (!alignment.aligned || !is_made_of(ctx, alignment.offset[at], fixed)) return false;
     }
     return true;
 }
@@ -195,13 +196,15 @@ const char *row_group_admit(Context *ctx, RowGroup *group, Stmt *stmt, bool part
     if (group->members.count >= MAX_MEMBERS) return "the kernel is full";
     const Block nests = nests_in(ctx, stmt);
     const bool in_loop = !is_nest(stmt);
+    const Exprs fixed = in_loop ? free_symbols(ctx, block_of(ctx, stmt)) : (Exprs){0};
     Footprint trial = {.base = &group->footprint};
     VEC(Member) members = {0};
     EACH (nest, nests) {
         const Member member = {*nest, rows_in_group(ctx, group, &trial, *nest, partials && !in_loop)};
         const char *reason = why_not_a_member(ctx, group, &trial, member, partials && !in_loop);
         if (reason) return reason;
-        if (in_loop && !stores_stay_in_their_rows(ctx, member)) return "the loop moves values between rows";
+        if (in_loop && !stores_stay_in_their_rows(ctx, member, fixed))
+            return "the loop moves values between rows";
         footprint_add(ctx, &trial, *nest, member.rows);
         PUSH(ctx, members, member);
     }

@@ -34,13 +34,22 @@ static double rows_estimate(const RowGroup *group) {
     return rows;
 }
 
+/* The group's rows may be only some of the tensor's. */
+static double bytes_in_a_row(const RowGroup *group, const Tensor *tensor) {
+    const Alignment *alignment = footprint_get(&group->footprint, tensor);
+    double rows = 1;
+    for (int at = 0; at < group->depth; at++)
+        rows *= extent_estimate(tensor->shape[alignment->subscript[at]]);
+    return tensor_estimate(tensor) * dtype_bytes(tensor->type) / fmax(rows, rows_estimate(group));
+}
+
 static int64_t choose_tile_rows(Context *ctx, const RowGroup *group, const Machine *machine) {
     Tensors tensors = {0};
     block_tensors(ctx, group->stmts, &tensors);
     double row_bytes = 1, temporary_bytes = 0;
     EACH (tensor, tensors) {
         if (!footprint_get(&group->footprint, *tensor)->aligned) continue;
-        const double bytes = tensor_estimate(*tensor) * dtype_bytes((*tensor)->type) / rows_estimate(group);
+        const double bytes = bytes_in_a_row(group, *tensor);
         row_bytes += bytes;
         if ((*tensor)->role == ROLE_TEMPORARY) temporary_bytes += bytes;
     }
@@ -74,12 +83,19 @@ static double group_work(Context *ctx, const RowGroup *group) {
     return work;
 }
 
+/* The parts size the workspace, so rows that vary within a run count as the most that they can be. */
+static const Expr *in_sizes_alone(const Module *module, const Expr *extent) {
+    const bool varies = !is_made_of(module->ctx, extent, module->sizes) && extent_limit(extent) != UNLIMITED;
+    return varies ? expr_index(module->ctx, extent_limit(extent)) : extent;
+}
+
 /* The parallel factor: as many workers as there are threads, while each has enough to do. */
 static const Expr *choose_parts(const Tiling *tiling) {
     const Module *module = tiling->fn->module;
     Context *ctx = module->ctx;
     const Expr *rows = expr_index(ctx, 1), *one = rows, *workers = one;
-    for (int at = 0; at < tiling->group->depth; at++) rows = expr_mul(ctx, rows, tiling->group->extents[at]);
+    for (int at = 0; at < tiling->group->depth; at++)
+        rows = expr_mul(ctx, rows, in_sizes_alone(module, tiling->group->extents[at]));
     const int64_t rows_per_worker =
         (int64_t)ceil(WORK_PER_WORKER * rows_estimate(tiling->group) / group_work(ctx, tiling->group));
     const Expr *busy = expr_binary(ctx, OP_FLOORDIV, rows, expr_index(ctx, rows_per_worker));

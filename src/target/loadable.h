@@ -3,19 +3,39 @@
 #ifndef PLAIT_TARGET_LOADABLE_H
 #define PLAIT_TARGET_LOADABLE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* What a run returns. A positive status k means that the function's k-th check failed, counting from 1
  * in the order of block_visit(). */
-enum { RUN_OK = 0, RUN_TOO_LARGE = -1 /* the state's workspace does not suffice for these sizes */ };
+enum {
+    RUN_OK = 0,
+    RUN_TOO_LARGE = -1,  /* the state's workspace does not suffice for these sizes */
+    RUN_COMM_FAILED = -2 /* a function of the peers gave NULL or false */
+};
+
+/* How code that communicates reaches its communicator, so that it need not link to one. Transfers are
+ * numbered in the order of block_visit() over the module's functions. Generated code spells the fields from
+ * this macro. */
+#define LOADABLE_PEERS_FIELDS \
+    void *self; \
+    int64_t rank; \
+    char *(*workspace)(void *self, int64_t bytes); \
+    bool (*transfer)(void *self, int number, void *output, const void *input, int64_t count, \
+                     int64_t stride); \
+    void (*record)(void *self, int64_t event); \
+    bool (*wait)(void *self, int64_t event);
+typedef struct {
+    LOADABLE_PEERS_FIELDS
+} LoadablePeers;
 
 /* Sizes come in the order of the module's. Threads 0 asks for OpenMP's default. NULL without memory. */
 typedef void *LoadableInit(const int64_t *sizes, int threads);
 #define LOADABLE_INIT "plait_loadable_init"
 
 /* Runs the module's function of that number. A failed check leaves its offending value in *detail. */
-typedef int LoadableRun(void *state, int function, void *const *arguments, const int64_t *sizes,
-                        int64_t *detail);
+typedef int LoadableRun(void *state, const void *peers, int function, void *const *arguments,
+                        const int64_t *sizes, int64_t *detail);
 #define LOADABLE_RUN "plait_loadable_run"
 
 /* Only in instrumented code: the seconds that each kernel has taken since init, in the order of

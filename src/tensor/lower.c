@@ -84,7 +84,9 @@ static void lower_nodes(Function *fn, Nodes nodes, Block *out) {
             PUSH(ctx, *out, stmt_new(ctx, STMT_CHECK, node->pos));
             LAST(*out)->check = node->check;
             break;
-        case NODE_EXCHANGE: fail(ctx, STATUS_USAGE, node->pos, "a plan cannot hold a collective");
+        case NODE_EXCHANGE:
+            PUSH(ctx, *out, stmt_transfer(ctx, node->pos, node->exchange, (Window){0}, STREAM_MAIN));
+            break;
         }
     }
 }

@@ -8,7 +8,7 @@
 /* Repeated, it is a NaN in every float type and an unlikely integer in the others. */
 static const uint16_t POISON = 0xFFF5;
 
-static void poison(void *data, int64_t bytes) {
+void memory_poison(void *data, int64_t bytes) {
     for (int64_t at = 0; at < bytes / 2; at++) memcpy((char *)data + 2 * at, &POISON, 2);
     if (bytes % 2) ((uint8_t *)data)[bytes - 1] = (uint8_t)POISON;
 }
@@ -84,7 +84,7 @@ void buffer_drop_totals(Buffer *buffer) {
 }
 
 void buffer_poison(Buffer *buffer) {
-    poison(buffer->data, buffer->bytes);
+    memory_poison(buffer->data, buffer->bytes);
 }
 
 void buffer_fill(Buffer *buffer, Scalar value) {
@@ -104,7 +104,7 @@ void workspace_acquire(Run *run) {
              run->workspace_bytes);
     run->workspace = take_memory(run, run->fn->pos, "workspace", run->workspace_bytes, 1);
     defer(run->ctx, free, run->workspace);
-    poison(run->workspace, run->workspace_bytes);
+    memory_poison(run->workspace, run->workspace_bytes);
 }
 
 void buffer_place(Run *run, Buffer *buffer, int64_t offset) {

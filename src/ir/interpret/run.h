@@ -30,6 +30,7 @@ typedef struct {
     int active;                         /* lanes */
     char *workspace;
     int64_t workspace_bytes;
+    struct Queue *queue; /* of transfers; NULL until a plan has one */
 } Run;
 
 /* ---- Sizes (sizes.c) ---- */
@@ -47,6 +48,7 @@ void buffer_release(Buffer *buffer);
 double *buffer_totals(Run *run, Buffer *buffer);
 void buffer_drop_totals(Buffer *buffer);
 void buffer_poison(Buffer *buffer);
+void memory_poison(void *data, int64_t bytes);
 void buffer_fill(Buffer *buffer, Scalar value);
 void buffer_copy(Buffer *to, int64_t slot, const Buffer *from);
 void workspace_acquire(Run *run);
@@ -140,6 +142,18 @@ void guard_run(Run *run, const Guard *guard);
 
 void peers_call(Run *run, const PeerCall *call);
 void exchange_run(Run *run, const Exchange *exchange, const Buffer *input, Buffer *output);
+
+/* ---- Transfers, streams and events of a plan (transfers.c) ---- */
+
+typedef struct {
+    Buffer *input, *output;
+    Formula to, from, count, stride;
+} TransferCall;
+
+TransferCall translate_transfer(Run *run, const Stmt *stmt);
+void transfer_run(Run *run, const Stmt *stmt, const TransferCall *call);
+void event_run(Run *run, const Stmt *stmt, int64_t number);
+void require_transfers_over(Run *run);
 
 /* ---- Library nodes (library.c), graphs (run_graph.c) and plans (run_plan.c) ---- */
 

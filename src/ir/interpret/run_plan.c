@@ -20,6 +20,7 @@ typedef struct Step {
         Store store;
         LibraryCall library;
         Guard guard;
+        TransferCall *transfer;
     };
 } Step;
 
@@ -79,6 +80,12 @@ static void translate_head(Run *run, Step *step) {
         step->to->in_workspace = true;
         step->value = translate_extent(run, stmt->allocate.offset);
         break;
+    case STMT_TRANSFER:
+        step->transfer = NEW(run->ctx, TransferCall);
+        *step->transfer = translate_transfer(run, stmt);
+        break;
+    case STMT_RECORD:
+    case STMT_WAIT: step->value = translate_extent(run, stmt->event.number); break;
     case STMT_MAP:
     case STMT_KERNEL:
     case STMT_PREFETCH: break;
@@ -183,6 +190,9 @@ static void run_step(Run *run, const Step *step) {
     case STMT_LIBRARY: library_run(run, step->stmt, &step->library); break;
     case STMT_CHECK: guard_run(run, &step->guard); break;
     case STMT_ALLOCATE: buffer_place(run, step->to, formula_integer(run, &step->value)); break;
+    case STMT_TRANSFER: transfer_run(run, step->stmt, step->transfer); break;
+    case STMT_RECORD:
+    case STMT_WAIT: event_run(run, step->stmt, formula_integer(run, &step->value)); break;
     }
 }
 
@@ -195,4 +205,5 @@ void run_plan(Run *run) {
     if (run->fn->workspace) workspace_acquire(run);
     EACH (buffer, run->mentions) buffer_acquire(run, *buffer);
     run_block(run, steps);
+    require_transfers_over(run);
 }

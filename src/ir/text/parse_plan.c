@@ -110,6 +110,36 @@ static void parse_allocate(Parser *parser, Stmt *stmt) {
     stmt->allocate.offset = parse_expr(parser);
 }
 
+static Stream parse_stream(Parser *parser) {
+    return (Stream)parse_count(parser, 0, STREAM_COUNT - 1, "a stream");
+}
+
+static Window parse_window(Parser *parser) {
+    Window window = {.to = parse_expr(parser)};
+    expect(parser, "from");
+    window.from = parse_expr(parser);
+    expect(parser, "count");
+    window.count = parse_expr(parser);
+    window.stride = accept_token(parser, "stride") ? parse_expr(parser) : expr_index(parser->ctx, 0);
+    return window;
+}
+
+static void parse_transfer(Parser *parser, Stmt *stmt) {
+    if (!accept_exchange(parser, &stmt->transfer.exchange)) fail_expecting(parser, "a statement of a plan");
+    if (accept_token(parser, "to")) stmt->transfer.window = parse_window(parser);
+    if (accept_token(parser, "stream")) stmt->transfer.stream = parse_stream(parser);
+}
+
+static void parse_record(Parser *parser, Stmt *stmt) {
+    stmt->event.number = parse_expr(parser);
+    expect(parser, "stream");
+    stmt->event.stream = parse_stream(parser);
+}
+
+static void parse_wait(Parser *parser, Stmt *stmt) {
+    stmt->event.number = parse_expr(parser);
+}
+
 typedef struct {
     const char *keyword;
     StmtKind kind;
@@ -118,6 +148,7 @@ typedef struct {
 } Rule;
 
 static const Rule store_rule = {NULL, STMT_STORE, false, parse_store};
+static const Rule transfer_rule = {NULL, STMT_TRANSFER, false, parse_transfer};
 static const Rule rules[] = {
     {"map", STMT_MAP, true, parse_map},
     {"loop", STMT_LOOP, true, parse_loop},
@@ -134,13 +165,15 @@ static const Rule rules[] = {
     {"reduce", STMT_LIBRARY, false, parse_reduce},
     {"check", STMT_CHECK, false, parse_check_stmt},
     {"allocate", STMT_ALLOCATE, false, parse_allocate},
+    {"record", STMT_RECORD, false, parse_record},
+    {"wait", STMT_WAIT, false, parse_wait},
 };
 
 static const Rule *parse_keyword(Parser *parser) {
     if (at_store(parser)) return &store_rule;
     for (int at = 0; at < COUNT_OF(rules); at++)
         if (accept_token(parser, rules[at].keyword)) return &rules[at];
-    fail_expecting(parser, "a statement of a plan");
+    return &transfer_rule;
 }
 
 static Block parse_block(Parser *parser) {

@@ -153,6 +153,18 @@ static void print_library(Printer *printer, const Stmt *stmt) {
     }
 }
 
+static void print_transfer(Printer *printer, const Stmt *stmt) {
+    const Window window = stmt->transfer.window;
+    print_exchange(printer, &stmt->transfer.exchange);
+    if (window.count) {
+        put_expr(printer, " to ", window.to);
+        put_expr(printer, " from ", window.from);
+        put_expr(printer, " count ", window.count);
+        if (!expr_equals(window.stride, 0)) put_expr(printer, " stride ", window.stride);
+    }
+    if (stmt->transfer.stream) text_printf(printer->text, " stream %d", (int)stmt->transfer.stream);
+}
+
 /* True if the statement has a body. */
 static bool print_block_head(Printer *printer, const Stmt *stmt) {
     switch (stmt->kind) {
@@ -205,6 +217,12 @@ static void print_simple_stmt(Printer *printer, const Stmt *stmt) {
         put_name(printer, "allocate ", stmt->allocate.tensor->name);
         put_expr(printer, " at ", stmt->allocate.offset);
         break;
+    case STMT_TRANSFER: print_transfer(printer, stmt); break;
+    case STMT_RECORD:
+        put_expr(printer, "record ", stmt->event.number);
+        text_printf(printer->text, " stream %d", (int)stmt->event.stream);
+        break;
+    case STMT_WAIT: put_expr(printer, "wait ", stmt->event.number); break;
     default: break;
     }
 }

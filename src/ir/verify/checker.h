@@ -64,7 +64,8 @@ void check_scalar(Checker *checker, const Expr *expr, DType type, Reach reach, c
 void check_place(Checker *checker, const Expr *place, Reach reach); /* all but the use of its tensor */
 void check_reducer(Checker *checker, Op reducer);
 void check_guard(Checker *checker, const Check *check, Reach reach);
-void check_exchange(Checker *checker, const Exchange *exchange); /* all but the use of its tensors */
+void check_exchange_call(Checker *checker, const Exchange *exchange); /* whatever the shapes */
+void check_exchange(Checker *checker, const Exchange *exchange);      /* all but the use of its tensors */
 
 void check_graph(Checker *checker);
 void check_plan(Checker *checker);

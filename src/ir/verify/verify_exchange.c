@@ -32,7 +32,13 @@ static bool shapes_fit(const Module *module, const Exchange *exchange) {
     return rows_fit(module, exchange);
 }
 
-void check_exchange(Checker *checker, const Exchange *exchange) {
+static _Noreturn void reject_tensors(Checker *checker, const Exchange *exchange) {
+    REJECT(checker, "on %d ranks, %s of %s cannot give %s", checker->fn->module->ranks,
+           exchange_name(exchange->kind), tensor_text(checker, exchange->input),
+           tensor_text(checker, exchange->output));
+}
+
+void check_exchange_call(Checker *checker, const Exchange *exchange) {
     const Module *module = checker->fn->module;
     const CollectiveKind kind = exchange->kind;
     const char *name = exchange_name(kind);
@@ -46,9 +52,12 @@ void check_exchange(Checker *checker, const Exchange *exchange) {
     if (exchange->whole && kind != COLLECTIVE_ALLREDUCE) REJECT(checker, "only all_reduce can be kept whole");
     if (exchange->input->type == TYPE_INDEX || exchange->input->type == TYPE_AUTO)
         REJECT(checker, "%s cannot take %s", name, tensor_text(checker, exchange->input));
-    if (exchange->input->type != exchange->output->type || !shapes_fit(module, exchange))
-        REJECT(checker, "on %d ranks, %s of %s cannot give %s", module->ranks, name,
-               tensor_text(checker, exchange->input), tensor_text(checker, exchange->output));
+    if (exchange->input->type != exchange->output->type) reject_tensors(checker, exchange);
     check_algorithm(checker, exchange->algorithm, kind);
     check_algorithm(checker, exchange->remainder, COLLECTIVE_ALLREDUCE);
+}
+
+void check_exchange(Checker *checker, const Exchange *exchange) {
+    check_exchange_call(checker, exchange);
+    if (!shapes_fit(checker->fn->module, exchange)) reject_tensors(checker, exchange);
 }

@@ -115,6 +115,37 @@ static void check_allocate(Checker *checker, const Stmt *stmt) {
     state->allocated = state->lives = true;
 }
 
+static void check_window(Checker *checker, const Exchange *exchange, Window window) {
+    check_exchange_call(checker, exchange);
+    if (exchange->uneven) REJECT(checker, "a transfer of a window cannot be uneven");
+    const Expr *parts[] = {window.to, window.from, window.count, window.stride};
+    for (int at = 0; at < COUNT_OF(parts); at++)
+        check_scalar(checker, parts[at], TYPE_INDEX, REACH_VARIABLES, "a transfer's window");
+}
+
+static void check_transfer(Checker *checker, const Stmt *stmt) {
+    const Exchange *exchange = &stmt->transfer.exchange;
+    if (stmt->transfer.window.count) {
+        check_window(checker, exchange, stmt->transfer.window);
+    } else {
+        check_exchange(checker, exchange);
+        check_operand(checker, exchange->input, exchange->output);
+        if (exchange->uneven && stmt->transfer.stream)
+            REJECT(checker, "an uneven transfer must be on the main stream");
+    }
+    if (exchange->input->scope != SCOPE_GLOBAL || exchange->output->scope != SCOPE_GLOBAL)
+        REJECT(checker, "a transfer's tensors must be global");
+    use_tensor(checker, exchange->input);
+    write_tensor(checker, exchange->output);
+}
+
+static void check_event(Checker *checker, const Expr *number) {
+    if (!checker->fn->module->ranks) REJECT(checker, "an event needs a module with a number of ranks");
+    check_scalar(checker, number, TYPE_INDEX, REACH_VARIABLES, "an event");
+    if (expr_integer_or(number, 0) < 0 || expr_integer_or(number, 0) >= MAX_EVENTS)
+        REJECT(checker, "events are numbered from 0 to %d", MAX_EVENTS - 1);
+}
+
 static void check_stmt(Checker *checker, const Stmt *stmt, Around around);
 
 static void check_block(Checker *checker, Block block, Around around) {
@@ -173,6 +204,16 @@ static void check_simple_stmt(Checker *checker, const Stmt *stmt, Around around)
         check_guard(checker, &stmt->check, REACH_ALL);
         break;
     case STMT_ALLOCATE: check_allocate(checker, stmt); break;
+    case STMT_TRANSFER:
+    case STMT_RECORD:
+    case STMT_WAIT:
+        if (checker->maps || checker->masked || around.in_kernel)
+            REJECT(checker, "transfers and events must stand outside kernels, maps and masked blocks");
+        if (stmt->kind == STMT_TRANSFER)
+            check_transfer(checker, stmt);
+        else
+            check_event(checker, stmt->event.number);
+        break;
     default: break;
     }
 }

@@ -10,7 +10,7 @@ typedef struct {
     VEC(Unit *) units;
     Table infos; /* of kernels */
     Printer *caller;
-    int kernels_called;
+    int kernels_called, transfers_printed;
 } Frame;
 
 static const Axis *parts_axis(const Stmt *kernel) {
@@ -110,29 +110,42 @@ static void print_prologue(Printer *printer) {
     const Function *fn = printer->fn;
     Text refusal = {.ctx = unit->ctx};
     EACH (size, unit->module->sizes) text_printf(&refusal, "%s < 0 || ", c_name(unit->module, (*size)->name));
-    text_put(&unit->code, "const int64_t threads = state->threads;\nchar *const workspace = "
-                          "state->workspace;\n(void)threads, (void)workspace");
+    const bool communicates = unit->module->state->communicates;
+    text_put(&unit->code, "const int64_t threads = state->threads;\n");
+    text_put(&unit->code, communicates
+                              ? "const int64_t this_rank = peers->rank;\n(void)threads, (void)this_rank"
+                              : "char *const workspace = state->workspace;\n(void)threads, (void)workspace");
     const Uses *uses = analysis_result(fn, ANALYSIS_USES);
     EACH (tensor, fn->arguments)
         if (!use_of(uses, *tensor).reads && !use_of(uses, *tensor).writes)
             text_printf(&unit->code, ", (void)%s", c_name(unit->module, (*tensor)->name));
     text_printf(&unit->code, ";\nif (%s%s > state->capacity) return -1;\n", text_string(&refusal),
                 expr_code(printer, fn->workspace, 1).text);
+    if (communicates)
+        text_put(&unit->code, "char *const workspace = peers->workspace(peers->self, state->capacity);\n"
+                              "if (!workspace) return -2;\n");
 }
 
 static void print_function(Frame *frame, const Function *fn) {
     Unit *unit = frame->units.at[0];
     const Metadata *metadata = analysis_result(fn, ANALYSIS_METADATA);
     EACH (info, metadata->kernels) print_kernel(frame, fn, info);
-    Printer printer = {.unit = unit, .fn = fn, .print_call = print_call, .frame = frame};
+    Printer printer = {.unit = unit,
+                       .fn = fn,
+                       .print_call = print_call,
+                       .frame = frame,
+                       .transfers = frame->transfers_printed};
+    const bool communicates = fn->module->state->communicates;
     frame->caller = &printer;
-    text_printf(&unit->code, "%s {\n", c_signature(fn));
+    text_printf(&unit->code, "%s {\n", communicates ? c_signature_on_peers(fn) : c_signature(fn));
     unit->code.indent++;
     print_prologue(&printer);
     print_block(&printer, fn->body);
     unit->code.indent--;
     text_put(&unit->code, "    return 0;\n}\n\n");
     frame->caller = NULL;
+    frame->transfers_printed = printer.transfers;
+    if (communicates && !frame->options->loadable) print_function_on_comm(unit, fn);
 }
 
 void emit_code(Module *module, const PassOptions *options, const Dialect *dialect) {

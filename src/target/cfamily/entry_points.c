@@ -16,25 +16,29 @@ static void print_init(Unit *unit) {
     const Expr *wide_threads =
         expr_cast(unit->ctx, TYPE_INDEX, expr_var(unit->ctx, threads->name, TYPE_I32, 1));
     const Expr *bytes = expr_replace(unit->ctx, module->state->workspace, threads, wide_threads);
-    text_printf(
-        code,
-        "    const int64_t capacity = %s;\n"
-        "    %s_state *state = capacity < 0 ? NULL : calloc(1, sizeof *state + 64 + (size_t)capacity);\n"
-        "    if (!state) return NULL;\n"
-        "    state->workspace = (char *)(state + 1) + (64 - (uintptr_t)(state + 1) %% 64);\n"
-        "    state->capacity = capacity;\n    state->threads = threads;\n    return state;\n}\n\n",
-        expr_code(&(Printer){.unit = unit}, bytes, 1).text, prefix);
+    const bool has_workspace = !module->state->communicates; /* else the communicator has it */
+    text_printf(code,
+                "    const int64_t capacity = %s;\n"
+                "    %s_state *state = capacity < 0 ? NULL : calloc(1, sizeof *state%s);\n"
+                "    if (!state) return NULL;\n",
+                expr_code(&(Printer){.unit = unit}, bytes, 1).text, prefix,
+                has_workspace ? " + 64 + (size_t)capacity" : "");
+    if (has_workspace)
+        text_put(code, "    state->workspace = (char *)(state + 1) + (64 - (uintptr_t)(state + 1) % 64);\n");
+    text_put(code,
+             "    state->capacity = capacity;\n    state->threads = threads;\n    return state;\n}\n\n");
     text_printf(code, "void %s_exit(%s_state *state) {\n    free(state);\n}\n\n", prefix, prefix);
 }
 
 static void print_reports(Unit *unit) {
     const char *prefix = c_prefix(unit->module);
     text_printf(&unit->code, "const char *%s_error(const %s_state *state, int status) {\n", prefix, prefix);
-    if (!unit->module->state->has_checks) text_put(&unit->code, "    (void)state;\n");
+    const bool has_message = unit->module->state->has_checks || unit->module->state->communicates;
+    if (!has_message) text_put(&unit->code, "    (void)state;\n");
     text_printf(&unit->code,
-                "    return status < 0 ? \"the sizes are negative or larger than those given to init\" : "
+                "    return status == -1 ? \"the sizes are negative or larger than those given to init\" : "
                 "%s\"\";\n}\n\n",
-                unit->module->state->has_checks ? "status ? state->message : " : "");
+                has_message ? "status ? state->message : " : "");
     if (!unit->module->state->has_checks) return;
     unit_include(unit, "<stdio.h>");
     text_printf(&unit->code,
@@ -71,14 +75,15 @@ static void print_loadable(Unit *unit, const PassOptions *options) {
         "void *" LOADABLE_INIT
         "(const int64_t *sizes, int threads) {\n    (void)sizes;\n    return %s_init(%s%sthreads);\n}\n\n",
         prefix, text_string(&sizes) + (sizes.length ? 2 : 0), sizes.length ? ", " : "");
-    text_printf(code, "int " LOADABLE_RUN
-                      "(void *state, int function, void *const *arguments, const int64_t *sizes,\n"
-                      "                       int64_t *detail) {\n    int status = 0;\n    (void)arguments, "
-                      "(void)sizes;\n");
+    text_printf(
+        code, "int " LOADABLE_RUN
+              "(void *state, const void *peers, int function, void *const *arguments, const int64_t *sizes,\n"
+              "                       int64_t *detail) {\n    int status = 0;\n    (void)arguments, "
+              "(void)sizes, (void)peers;\n");
     for (int number = 0; number < module->functions.count; number++) {
         const Function *fn = module->functions.at[number];
-        text_printf(code, "    if (function == %d) status = %s(state%s", number, c_function_name(fn),
-                    text_string(&sizes));
+        text_printf(code, "    if (function == %d) status = %s%s%s", number, c_function_name(fn),
+                    module->state->communicates ? "_on(state, peers" : "(state", text_string(&sizes));
         for (int at = 0; at < fn->arguments.count; at++) text_printf(code, ", arguments[%d]", at);
         text_put(code, ");\n");
     }
@@ -97,5 +102,6 @@ void print_entry_points(Unit *unit, const PassOptions *options) {
     print_init(unit);
     print_reports(unit);
     if (options->instrument) print_timers(unit);
+    if (unit->module->state->communicates) print_peers(unit, options);
     if (options->loadable) print_loadable(unit, options);
 }

@@ -27,7 +27,7 @@ static const char reserved[] =
     " log1pf logf nearbyint nearbyintf pow powf sin sinf sqrt sqrtf tan tanf tanh tanhf trunc truncf"
     " calloc free printf fprintf snprintf strtoll omp_get_max_threads"
     " argc argv capacity checksum filled lane lane_offsets lane_values report seconds_now state status "
-    "threads workspace ";
+    "threads workspace comm peers this_rank ";
 
 static bool is_word_byte(char byte) {
     return (unsigned char)byte < 128 && (isalnum((unsigned char)byte) || byte == '_');
@@ -70,6 +70,7 @@ static const char *safe_name(Context *ctx, const char *name) {
 
 /* Exported names have a suffix, so only the files' names need protecting. */
 const char *c_prefix(const Module *module) {
+    if (module->ranks && !strncmp(module->name, "plait", 5)) return format(module->ctx, "u%s", module->name);
     const char *safe = safe_name(module->ctx, module->name);
     const bool only_suffixed = !strncmp(safe, module->name, strlen(module->name));
     return only_suffixed && !strstr(reserved, format(module->ctx, " %s ", module->name)) ? module->name
@@ -78,6 +79,7 @@ const char *c_prefix(const Module *module) {
 
 const char *c_name(const Module *module, const char *name) {
     if (!strcmp(name, THREADS_NAME)) return "threads";
+    if (module->ranks && !strcmp(name, RANK_NAME)) return "this_rank";
     const char *safe = safe_name(module->ctx, name);
     const size_t length = strlen(module->name);
     const bool like_an_export = safe == name && !strncmp(name, module->name, length) && name[length] == '_' &&
@@ -127,15 +129,32 @@ const char *c_place(Context *ctx, Pos pos) {
     return format(ctx, "%s:%d", slash ? slash + 1 : path, pos.line);
 }
 
-const char *c_signature(const Function *fn) {
+static const char *with_parameters(const Function *fn, const char *head) {
     const Module *module = fn->module;
     Text text = {.ctx = module->ctx};
-    text_printf(&text, "int %s(%s_state *state", c_function_name(fn), c_prefix(module));
+    text_put(&text, head);
     EACH (size, module->sizes) text_printf(&text, ", int64_t %s", c_name(module, (*size)->name));
     EACH (tensor, fn->arguments)
         text_printf(&text, ",\n    %s%s *%s", (*tensor)->role == ROLE_INPUT ? "const " : "",
                     c_element_type((*tensor)->type), c_name(module, (*tensor)->name));
     return format(module->ctx, "%s)", text_string(&text));
+}
+
+const char *c_signature(const Function *fn) {
+    return with_parameters(
+        fn, format(fn->module->ctx, "int %s(%s_state *state", c_function_name(fn), c_prefix(fn->module)));
+}
+
+const char *c_signature_on_comm(const Function *fn) {
+    return with_parameters(fn, format(fn->module->ctx, "int %s(%s_state *state, PlaitComm *comm",
+                                      c_function_name(fn), c_prefix(fn->module)));
+}
+
+const char *c_signature_on_peers(const Function *fn) {
+    const char *prefix = c_prefix(fn->module);
+    return with_parameters(fn,
+                           format(fn->module->ctx, "static int %s_on(%s_state *state, const %s_peers *peers",
+                                  c_function_name(fn), prefix, prefix));
 }
 
 const char *c_init_signature(const Module *module) {

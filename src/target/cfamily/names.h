@@ -18,6 +18,8 @@ const char *c_place(Context *ctx, Pos pos);                          /* file:lin
 
 /* "int NAME_run(NAME_state *state, sizes, arguments)" */
 const char *c_signature(const Function *fn);
+const char *c_signature_on_comm(const Function *fn);  /* with a communicator after the state */
+const char *c_signature_on_peers(const Function *fn); /* static, as NAME_run_on(state, peers, ...) */
 const char *c_init_signature(const Module *module);
 
 #endif

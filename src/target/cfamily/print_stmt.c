@@ -101,6 +101,29 @@ static void print_prefetch(Printer *printer, const Stmt *stmt) {
                     scalar(printer, place_offset(unit->ctx, place)));
 }
 
+static void print_transfer(Printer *printer, const Stmt *stmt) {
+    const Module *module = printer->unit->module;
+    const Exchange *exchange = &stmt->transfer.exchange;
+    const Window window = stmt->transfer.window;
+    if (!window.count)
+        fail(module->ctx, STATUS_INPUT, stmt->pos,
+             "a transfer cannot be printed before lower-transfers has run");
+    text_printf(&printer->unit->code,
+                "if (!peers->transfer(peers->self, %d, &%s[%s], &%s[%s], %s, %s))\n    return -2;\n",
+                printer->transfers++, c_name(module, exchange->output->name), scalar(printer, window.to),
+                c_name(module, exchange->input->name), scalar(printer, window.from),
+                scalar(printer, window.count), scalar(printer, window.stride));
+}
+
+/* The main stream is the calling thread, so what it has been given is over already. */
+static void print_event(Printer *printer, const Stmt *stmt) {
+    const char *event = scalar(printer, stmt->event.number);
+    if (stmt->kind == STMT_WAIT)
+        text_printf(&printer->unit->code, "if (!peers->wait(peers->self, %s)) return -2;\n", event);
+    else if (stmt->event.stream)
+        text_printf(&printer->unit->code, "peers->record(peers->self, %s);\n", event);
+}
+
 static void print_stmt(Printer *printer, const Stmt *stmt) {
     Context *ctx = printer->unit->ctx;
     switch (stmt->kind) {
@@ -120,6 +143,9 @@ static void print_stmt(Printer *printer, const Stmt *stmt) {
     case STMT_PREFETCH: print_prefetch(printer, stmt); return;
     case STMT_CHECK: print_check(printer, stmt); return;
     case STMT_ALLOCATE: print_allocation(printer, stmt); return;
+    case STMT_TRANSFER: print_transfer(printer, stmt); return;
+    case STMT_RECORD:
+    case STMT_WAIT: print_event(printer, stmt); return;
     case STMT_MAP:
     case STMT_COPY:
     case STMT_LIBRARY: break;

@@ -56,7 +56,7 @@ typedef struct {
     Pos pos;
     void (*print_call)(void *frame, const Stmt *kernel);
     void *frame;
-    int checks;
+    int checks, transfers; /* printed so far: in the function, and in the module */
 } Printer;
 
 Code expr_code(Printer *printer, const Expr *expr, int lanes); /* a scalar is spread to that many lanes */
@@ -68,9 +68,16 @@ typedef struct StateStruct {
     const char *definition;
     const Expr *workspace; /* bytes, for whichever function needs most */
     int timers;
-    bool has_checks;
+    bool has_checks, communicates;
 } StateStruct;
 
 void print_entry_points(Unit *unit, const PassOptions *options);
+
+/* peers.c: what code that communicates has beside that. Its functions are printed as static ones that take
+ * the peers; the exported ones wrap them, unless the code is to be loaded. */
+void print_peers(Unit *unit, const PassOptions *options);
+void print_function_on_comm(Unit *unit, const Function *fn);
+
+const char *sample_text(const Module *module); /* sample.c */
 
 #endif

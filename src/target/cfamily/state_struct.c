@@ -4,6 +4,7 @@
 static void state_struct(Module *module, const PassOptions *options) {
     Context *ctx = module->ctx;
     StateStruct *state = NEW(ctx, StateStruct);
+    state->communicates = module_communicates(module);
     EACH (fn, module->functions) {
         const Metadata *metadata = analysis_result(*fn, ANALYSIS_METADATA);
         if (!(*fn)->workspace)
@@ -14,11 +15,13 @@ static void state_struct(Module *module, const PassOptions *options) {
         state->has_checks |= metadata->checks.count > 0;
     }
     Text text = {.ctx = ctx};
-    text_printf(&text,
-                "struct %s_state {\n    char *workspace; /* on a cache line, after this struct */\n"
-                "    int64_t capacity, threads;\n    int64_t detail; /* the value that failed a check */\n",
-                c_prefix(module));
-    if (state->has_checks) text_printf(&text, "    char message[%d];\n", 2 * MAX_MESSAGE);
+    text_printf(&text, "struct %s_state {\n", c_prefix(module));
+    if (!state->communicates)
+        text_put(&text, "    char *workspace; /* on a cache line, after this struct */\n");
+    text_put(&text,
+             "    int64_t capacity, threads;\n    int64_t detail; /* the value that failed a check */\n");
+    if (state->has_checks || state->communicates)
+        text_printf(&text, "    char message[%d];\n", 2 * MAX_MESSAGE);
     if (options->instrument)
         text_printf(&text, "    double started, seconds[%d];\n", state->timers ? state->timers : 1);
     text_put(&text, "};\n");
