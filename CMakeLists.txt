@@ -59,8 +59,10 @@ function(generate_source name)
     target_sources(plait_objects PRIVATE "${output}")
 endfunction()
 
+set_source_files_properties(runtime/arithmetic.c PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")
 add_library(plait_objects OBJECT ${core_sources} ${runtime_sources})
 target_include_directories(plait_objects PRIVATE src include .)
+target_compile_options(plait_objects PRIVATE -ffunction-sections -fdata-sections -fno-semantic-interposition)
 target_link_libraries(plait_objects PRIVATE ${system_libraries})
 generate_source(build_id ${core_sources} ${headers} ${library_sources})
 generate_source(library_files ${library_sources})
@@ -81,6 +83,17 @@ target_link_libraries(plait_shared PRIVATE ${system_libraries})
 set_target_properties(plait_shared PROPERTIES OUTPUT_NAME plait EXPORT_NAME plait
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
+# Only what a running program needs: the communicator, and the compiler of collectives behind it.
+set(comm_exports "${PROJECT_SOURCE_DIR}/runtime/exports.map")
+add_library(plait_comm SHARED $<TARGET_OBJECTS:plait_objects>)
+add_library(plait::comm ALIAS plait_comm)
+target_include_directories(plait_comm INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(plait_comm PRIVATE ${system_libraries})
+target_link_options(plait_comm PRIVATE "LINKER:--gc-sections,--as-needed,--version-script=${comm_exports}")
+set_target_properties(plait_comm PROPERTIES EXPORT_NAME comm LINK_DEPENDS "${comm_exports}"
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
 add_executable(plait_command ${cli_sources})
 target_link_libraries(plait_command PRIVATE plait_core)
 set_target_properties(plait_command PROPERTIES OUTPUT_NAME plait)
@@ -93,4 +106,5 @@ endif()
 if(PLAIT_TESTS)
     enable_testing()
     add_subdirectory(tests/unit)
+    add_subdirectory(tests/comm)
 endif()

@@ -3,7 +3,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/plait")
-install(TARGETS plait_shared EXPORT plait)
+install(TARGETS plait_shared plait_comm EXPORT plait)
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(EXPORT plait NAMESPACE plait:: FILE plait-config.cmake DESTINATION "${package_folder}")
 write_basic_package_version_file(plait-config-version.cmake COMPATIBILITY SameMajorVersion)

@@ -18,7 +18,7 @@ c_format() {
 
 # Headers are checked through the files that include them. The filter drops only counts of hidden warnings.
 c_tidy() {
-    find src runtime python tests/unit -name '*.c' | sort |
+    find src runtime python tests/unit tests/comm -name '*.c' | sort |
         xargs -n 4 -P "$(nproc)" clang-tidy --quiet -p "$build" >"$build/clang-tidy.log" 2>&1
     status=$?
     grep -v '^[0-9]* warnings* generated\.$' "$build/clang-tidy.log"

@@ -133,8 +133,8 @@ typedef struct {
 PLAIT_API const PlaitError *plait_comm_run(PlaitComm *comm, const PlaitCall *call);
 
 /* Queues the call, whose buffers are in use until a wait for this ticket or a later one has returned. Calls
- * run in order, on a thread of the communicator's own if the host has a core to spare, and else at once. Any
- * other call on the communicator waits for them first. */
+ * run in order, on a thread of the communicator's own if the host has a core to spare, and else at once; so
+ * does a small one with none before it. Any other call on the communicator waits for them first. */
 PLAIT_API const PlaitError *plait_comm_start(PlaitComm *comm, const PlaitCall *call, uint64_t *ticket);
 PLAIT_API const PlaitError *plait_comm_wait(PlaitComm *comm, uint64_t ticket);
 

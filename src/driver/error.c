@@ -58,6 +58,17 @@ const PlaitError *error_of_usage(const char *format, ...) {
     return error_from(&diagnostic);
 }
 
+const PlaitError *error_of_status(PlaitStatus status, const char *format, ...) {
+    Diagnostic diagnostic = {.status = STATUS_USAGE};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(diagnostic.message, sizeof diagnostic.message, format, arguments);
+    va_end(arguments);
+    const PlaitError *error = error_from(&diagnostic);
+    if (error != &no_memory) ((PlaitError *)error)->status = status;
+    return error;
+}
+
 void plait_error_free(const PlaitError *error) {
     if (error != &no_memory) free((void *)error);
 }

@@ -15,6 +15,7 @@ typedef struct {
 
 const PlaitError *error_without_memory(void);
 const PlaitError *error_of_usage(const char *format, ...) PRINTF_LIKE(1, 2);
+const PlaitError *error_of_status(PlaitStatus status, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Runs body, and gives its failure as an error. */
 const PlaitError *attempt(Context *ctx, void (*body)(Context *, void *), void *argument);

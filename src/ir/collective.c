@@ -37,6 +37,10 @@ bool collective_is_rooted(CollectiveKind kind) {
     return kinds[kind].only_root_gives || kinds[kind].only_root_gets;
 }
 
+bool collective_sums(CollectiveKind kind) {
+    return kinds[kind].sums;
+}
+
 static void require_range(Context *ctx, Pos pos, const char *what, int64_t value, int64_t least,
                           int64_t most) {
     if (value < least || value > most)

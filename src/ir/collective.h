@@ -29,6 +29,7 @@ typedef enum {
 const char *collective_kind_name(CollectiveKind kind); /* "reducescatter" */
 bool collective_kind_named(const char *name, CollectiveKind *kind);
 bool collective_is_rooted(CollectiveKind kind);
+bool collective_sums(CollectiveKind kind);
 
 /* The conditions of a custom collective. Both arrays are indexed by collective_cell(). */
 typedef struct {

@@ -1,0 +1,124 @@
+/* Calls that are started now and awaited later. With a core to spare they run on a thread of their own.
+ * Without one, such a thread would only take turns with the caller, so they run at once. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "driver/error.h"
+#include "runtime/communicator.h"
+
+enum { QUEUED_CALLS = 64, LEAST_QUEUED_COUNT = 4096 };
+
+struct CallQueue {
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    PlaitCall calls[QUEUED_CALLS];
+    uint64_t added, done; /* tickets */
+    bool closing;
+};
+
+static void *work(void *argument) {
+    PlaitComm *comm = argument;
+    CallQueue *queue = comm->queue;
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->closing) {
+        if (queue->done == queue->added) {
+            pthread_cond_wait(&queue->changed, &queue->lock);
+            continue;
+        }
+        const PlaitCall call = queue->calls[(queue->done + 1) % QUEUED_CALLS];
+        pthread_mutex_unlock(&queue->lock);
+        const bool worked = comm_perform(comm, &call);
+        pthread_mutex_lock(&queue->lock);
+        queue->done++;
+        if (!worked && !comm->failed_ticket) comm->failed_ticket = queue->done;
+        pthread_cond_broadcast(&queue->changed);
+    }
+    pthread_mutex_unlock(&queue->lock);
+    return NULL;
+}
+
+static bool wants_thread(const PlaitComm *comm) {
+    const char *choice = getenv("PLAIT_COMM_THREAD");
+    if (comm->transport.progress && !comm->transport.any_thread) return false;
+    return choice && *choice ? strcmp(choice, "0") != 0 : comm->has_spare_core;
+}
+
+/* The program's signals are for its own threads. */
+static void start_thread(Context *ctx, void *argument) {
+    PlaitComm *comm = argument;
+    CallQueue *queue = comm->queue = NEW(ctx, CallQueue);
+    *queue = (CallQueue){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const int cause = pthread_create(&queue->thread, NULL, work, comm);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!cause) return;
+    comm->queue = NULL;
+    fail(ctx, STATUS_MACHINE, NOWHERE, "cannot start the communicator's thread: %s", strerror(cause));
+}
+
+/* Gives the first ticket that failed, or 0. */
+static uint64_t await_ticket(PlaitComm *comm, uint64_t ticket) {
+    CallQueue *queue = comm->queue;
+    if (ticket > comm->awaited) comm->awaited = ticket;
+    if (!queue) return comm->failed_ticket;
+    pthread_mutex_lock(&queue->lock);
+    while (queue->done < ticket && queue->done < queue->added)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    const uint64_t failed = comm->failed_ticket;
+    pthread_mutex_unlock(&queue->lock);
+    return failed;
+}
+
+void queue_drain(PlaitComm *comm) {
+    await_ticket(comm, comm->started);
+}
+
+const PlaitError *plait_comm_start(PlaitComm *comm, const PlaitCall *call, uint64_t *ticket) {
+    REQUIRE(ticket);
+    *ticket = 0;
+    REQUIRE(comm);
+    REQUIRE(call);
+    /* Such a call is over sooner than the thread would wake. */
+    const bool is_brief = call->count < LEAST_QUEUED_COUNT && comm->started == comm->awaited;
+    if (!is_brief && !comm->queue && wants_thread(comm) && !comm_try(comm, start_thread, comm))
+        return comm_error(comm);
+    CallQueue *queue = comm->queue;
+    if (is_brief || !queue) {
+        *ticket = comm->awaited = ++comm->started;
+        if (!comm_perform(comm, call) && !comm->failed_ticket) comm->failed_ticket = *ticket;
+        return NULL;
+    }
+    if (comm->started >= QUEUED_CALLS) await_ticket(comm, comm->started + 1 - QUEUED_CALLS);
+    pthread_mutex_lock(&queue->lock);
+    if (queue->done == queue->added) queue->done = comm->started;
+    *ticket = queue->added = ++comm->started;
+    queue->calls[queue->added % QUEUED_CALLS] = *call;
+    pthread_cond_broadcast(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
+    return NULL;
+}
+
+const PlaitError *plait_comm_wait(PlaitComm *comm, uint64_t ticket) {
+    REQUIRE(comm);
+    if (ticket > comm->started)
+        return error_of_usage("plait_comm_wait() was given a ticket that no call has");
+    const uint64_t failed = await_ticket(comm, ticket);
+    if (!failed || failed > ticket) return NULL;
+    queue_drain(comm);
+    return comm_error(comm);
+}
+
+void queue_close(PlaitComm *comm) {
+    CallQueue *queue = comm->queue;
+    if (!queue) return;
+    queue_drain(comm);
+    pthread_mutex_lock(&queue->lock);
+    queue->closing = true;
+    pthread_cond_broadcast(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
+    pthread_join(queue->thread, NULL);
+}

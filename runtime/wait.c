@@ -1,0 +1,107 @@
+/* Waiting for another rank: spin briefly, then give up the core, then sleep. All the while, look for a reason
+ * why the wait will never end. */
+#define _GNU_SOURCE /* syscall */
+#include <inttypes.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "runtime/communicator.h"
+
+static const double SPIN_SECONDS = 20e-6, YIELD_SECONDS = 2e-3, CHECK_SECONDS = 20e-3;
+enum { SHORT_SLEEP_NS = 100000, LONG_SLEEP_NS = 20000000, SPINS_PER_TURN = 512 };
+
+void wake_sleeper(RankRecord *record) {
+    if (atomic_exchange(&record->sleeping, 0))
+        syscall(SYS_futex, &record->sleeping, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+void wake_host(const PlaitComm *comm) {
+    for (int local = 0; local < comm->board->ranks; local++) wake(&comm->board->records[local]);
+}
+
+static bool has_come(const Wait *wait) {
+    return wait->counter && atomic_load_explicit(wait->counter, memory_order_acquire) >= wait->at_least;
+}
+
+/* A sleep is short if a peer may not have seen that it began, and if a transport needs attention. */
+static void sleep_once(PlaitComm *comm, Wait *wait) {
+    const bool was_known = atomic_exchange(&comm->own->sleeping, 1);
+    const struct timespec length = {
+        .tv_nsec = was_known && wait->counter && !comm->transport.progress ? LONG_SLEEP_NS : SHORT_SLEEP_NS};
+    wait->is_asleep = true;
+    if (!has_come(wait)) syscall(SYS_futex, &comm->own->sleeping, FUTEX_WAIT, 1, &length, NULL, 0);
+}
+
+/* The peer may itself be waiting. One that has not even begun the call is the likelier cause. */
+static bool time_out(PlaitComm *comm, const Wait *wait) {
+    const uint64_t call = comm->calls;
+    for (int local = 0; local < comm->info.local_ranks; local++) {
+        const RankRecord *record = &comm->board->records[local];
+        if (!record->process)
+            return comm_declare(comm, PLAIT_RANK_FAILED, "timed out after %g s: rank %d has not joined",
+                                comm->timeout, comm->rank_of[local]);
+        if (record->announcements[call % 2].call < call)
+            return comm_declare(comm, PLAIT_RANK_FAILED,
+                                "timed out after %g s: rank %d has not begun call %" PRIu64, comm->timeout,
+                                comm->rank_of[local], call);
+    }
+    return comm_declare(comm, PLAIT_RANK_FAILED,
+                        "timed out after %g s: rank %d waits for rank %d in call %" PRIu64, comm->timeout,
+                        comm->info.rank, wait->peer, call);
+}
+
+static bool is_worth_waiting(PlaitComm *comm, Wait *wait, double now) {
+    wait->next_check = now + CHECK_SECONDS;
+    if (!comm_check_peers(comm, comm->calls)) return false;
+    if (comm->courier && !courier_check(comm, now - wait->start)) return false;
+    return comm->timeout < 0 || now - wait->start < comm->timeout || has_come(wait) || time_out(comm, wait);
+}
+
+bool keep_waiting(PlaitComm *comm, Wait *wait) {
+    const double now = clock_seconds();
+    if (!wait->start) {
+        wait->start = now;
+        wait->next_check = now + CHECK_SECONDS;
+    }
+    if (comm_has_failed(comm) || (now >= wait->next_check && !is_worth_waiting(comm, wait, now)))
+        return false;
+    if (comm->transport.progress && wait->counter) comm->transport.progress(comm->transport.self);
+    if (now - wait->start > YIELD_SECONDS)
+        sleep_once(comm, wait);
+    else if (!comm->spins || now - wait->start > SPIN_SECONDS)
+        sched_yield();
+    else
+        for (int spins = SPINS_PER_TURN; spins && wait->counter && !has_come(wait);) spins--;
+    return true;
+}
+
+void end_wait(PlaitComm *comm, const Wait *wait) {
+    if (wait->is_asleep) comm->own->sleeping = 0;
+}
+
+/* What has come counts even if the communicator has failed since: a rank may leave once it has sent it. */
+bool await_slowly(PlaitComm *comm, int peer, const _Atomic uint64_t *counter, uint64_t at_least) {
+    Wait wait = {.peer = peer, .counter = counter, .at_least = at_least};
+    while (!has_come(&wait) && keep_waiting(comm, &wait)) continue;
+    end_wait(comm, &wait);
+    return has_come(&wait);
+}
+
+bool await_request(PlaitComm *comm, int peer, void **request) {
+    Wait wait = {.peer = peer};
+    while (*request) {
+        bool done = false;
+        const char *error = comm->transport.test(comm->transport.self, *request, &done);
+        if (error)
+            comm_declare(comm, PLAIT_RANK_FAILED, "rank %d lost touch with rank %d: %s", comm->info.rank,
+                         peer, error);
+        if (done) *request = NULL;
+        if (error || (!done && !keep_waiting(comm, &wait))) break;
+    }
+    end_wait(comm, &wait);
+    return !*request && !comm_has_failed(comm);
+}
