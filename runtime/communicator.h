@@ -25,6 +25,11 @@ typedef struct {
     uint64_t place, bytes;
 } HeapBlock;
 
+typedef struct {
+    const char *name;
+    PlaitAlgorithm *algorithm;
+} LoadedAlgorithm;
+
 struct PlaitComm {
     PlaitCommInfo info;
     uint64_t calls; /* begun, the present one included */
@@ -61,6 +66,11 @@ struct PlaitComm {
     PlaitAlgorithm *chosen[COLLECTIVE_CUSTOM][SIZE_CLASSES];
 
     CallQueue *queue;
+
+    /* For compiled functions. */
+    void *workspace;
+    size_t workspace_bytes;
+    VEC(LoadedAlgorithm) loaded;
 };
 
 /* ---- failure.c ---- */

@@ -157,6 +157,17 @@ PLAIT_API const PlaitError *plait_comm_set_algorithm(PlaitComm *comm, PlaitColle
 /* The name of the algorithm that the call would run. */
 PLAIT_API const PlaitError *plait_comm_choice(PlaitComm *comm, const PlaitCall *call, const char **name);
 
+/* ---- What compiled functions keep in a communicator. Neither call is collective. ---- */
+
+/* One buffer of the communicator's own, which it replaces when it is too small. It may be used, but not
+ * released, until the next such call. Its contents are undefined. */
+PLAIT_API const PlaitError *plait_comm_workspace(PlaitComm *comm, size_t bytes, void **memory);
+
+/* The algorithm that was loaded under this name. The first time, it is compiled from the text: one
+ * collective, in Plait's language or as MSCCL XML. */
+PLAIT_API const PlaitError *plait_comm_load_algorithm(PlaitComm *comm, const char *name, const char *text,
+                                                      PlaitAlgorithm **algorithm);
+
 #ifdef __cplusplus
 }
 #endif

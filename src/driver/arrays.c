@@ -1,6 +1,7 @@
 /* Lists of named arrays, and their files. */
 #include "driver/arrays.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,7 +34,7 @@ const PlaitError *arrays_make(void (*fill)(PlaitArrays *arrays, void *data), voi
 
 void plait_arrays_free(PlaitArrays *arrays) {
     if (!arrays) return;
-    EACH (entry, arrays->entries) free(entry->owned);
+    for (int number = 0; number < arrays->entries.count; number++) arrays_release(arrays, number);
     context_free(arrays->ctx);
     free(arrays);
 }
@@ -48,10 +49,31 @@ void arrays_append(PlaitArrays *arrays, const char *name, PlaitTensor tensor) {
     PUSH(ctx, arrays->entries, (ArrayEntry){.name = intern(ctx, name)});
 }
 
+static void *memory_of_comm(Context *ctx, PlaitComm *comm, const char *name, size_t bytes) {
+    void *memory = NULL;
+    const PlaitError *error = plait_comm_allocate(comm, bytes ? bytes : 1, &memory);
+    if (!error) return memory;
+    char reason[MAX_MESSAGE];
+    snprintf(reason, sizeof reason, "%s", error->message);
+    plait_error_free(error);
+    fail(ctx, STATUS_MACHINE, NOWHERE, "there is no memory for '%s': %s", name, reason);
+}
+
+void arrays_release(PlaitArrays *arrays, int number) {
+    void **owned = &arrays->entries.at[number].owned;
+    if (arrays->comm)
+        plait_error_free(plait_comm_release(arrays->comm, *owned));
+    else
+        free(*owned);
+    *owned = NULL;
+}
+
 void *arrays_allocate(PlaitArrays *arrays, int number) {
     ArrayEntry *entry = &arrays->entries.at[number];
     PlaitTensor *tensor = &arrays->tensors.at[number];
-    entry->owned = memory_for_array(arrays->ctx, entry->name, tensor_bytes(arrays->ctx, entry->name, tensor));
+    const size_t bytes = tensor_bytes(arrays->ctx, entry->name, tensor);
+    entry->owned = arrays->comm ? memory_of_comm(arrays->ctx, arrays->comm, entry->name, bytes)
+                                : memory_for_array(arrays->ctx, entry->name, bytes);
     return tensor->data = entry->owned;
 }
 

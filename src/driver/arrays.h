@@ -2,7 +2,7 @@
 #ifndef PLAIT_DRIVER_ARRAYS_H
 #define PLAIT_DRIVER_ARRAYS_H
 
-#include <plait/plait.h>
+#include <plait/comm.h>
 
 #include "base/npz.h"
 #include "base/vec.h"
@@ -19,7 +19,8 @@ struct PlaitArrays {
     VEC(PlaitTensor) tensors; /* one for each entry */
     const char *path;         /* of the file, or NULL */
     Npz *file;
-    int stored; /* the first so many arrays are the file's */
+    int stored;      /* the first so many arrays are the file's */
+    PlaitComm *comm; /* whose buffers the owned arrays are; or NULL */
 };
 
 /* Makes a list and has `fill` work on it, in the list's own context. A failure leaves no list. */
@@ -30,6 +31,7 @@ void arrays_append(PlaitArrays *arrays, const char *name, PlaitTensor tensor);
 
 /* Gives that array memory of its own. */
 void *arrays_allocate(PlaitArrays *arrays, int number);
+void arrays_release(PlaitArrays *arrays, int number);
 
 /* The array's number, or -1. The search starts at `likely`, so lists in the same order match at once. */
 int arrays_number(const PlaitArrays *arrays, const char *name, int likely);

@@ -3,9 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "driver/module.h"
+#include "driver/link.h"
 #include "driver/tensor.h"
-#include "ir/interpret.h"
 
 typedef struct {
     uintptr_t begin, end;
@@ -33,6 +32,7 @@ typedef struct {
     const PlaitTensor *arguments;
     int count;
     int64_t *sizes_out;
+    Link *link;
 } Call;
 
 static void runner_free(const PlaitModule *module, Runner *runner) {
@@ -203,12 +203,13 @@ static void run_native(Context *ctx, const Call *call) {
     vet_workspace(ctx, call);
     if (!runner->state || runner->threads != call->threads) make_state(ctx, call);
     int64_t detail = 0;
-    int status = run(runner->state, NULL, call->function, runner->data, runner->sizes.values, &detail);
+    const LoadablePeers peers = link_for_code(call->link);
+    int status = run(runner->state, &peers, call->function, runner->data, runner->sizes.values, &detail);
     if (status == RUN_TOO_LARGE) {
         make_state(ctx, call);
-        status = run(runner->state, NULL, call->function, runner->data, runner->sizes.values, &detail);
+        status = run(runner->state, &peers, call->function, runner->data, runner->sizes.values, &detail);
     }
-    if (status == RUN_OK) return;
+    if (status == RUN_OK || status == RUN_COMM_FAILED) return; /* the link has that error */
     const Callee *callee = &call->module->callees.at[call->function];
     if (status < 0 || status > callee->checks.count)
         fail_bug(ctx, "generated code returned status %d", status);
@@ -218,8 +219,9 @@ static void run_native(Context *ctx, const Call *call) {
 
 static void interpret_call(Context *ctx, void *data) {
     const Call *call = data;
-    interpret(ctx, call->module->callees.at[call->function].fn, call->runner->data,
-              call->runner->sizes.values, call->threads ? call->threads : 1);
+    const Peers peers = link_for_interpreter(call->link);
+    interpret_with_peers(ctx, call->module->callees.at[call->function].fn, call->runner->data,
+                         call->runner->sizes.values, call->threads ? call->threads : 1, &peers);
 }
 
 static void run_interpreter(Context *ctx, Call *call) {
@@ -241,21 +243,41 @@ static void check_and_run(Context *ctx, void *data) {
         run_interpreter(ctx, call);
 }
 
-const PlaitError *plait_call(PlaitModule *module, int function, const PlaitTensor *arguments, int count,
-                             int threads) {
-    REQUIRE(module);
-    if (count) REQUIRE(arguments);
+static const PlaitError *misuse(const char *caller, const Call *call) {
+    const PlaitModule *module = call->module;
+    const int function = call->function, threads = call->threads;
+    if (!module || (call->count && !call->arguments))
+        return error_of_usage("%s() was given NULL for '%s'", caller, module ? "arguments" : "module");
     if (!module->runnable) return error_of_usage("only a module from plait_compile() can run");
-    if (module->info.communicates)
-        return error_of_usage("'%s' runs on %d ranks, and so needs a communicator", module->ir->name,
-                              module->info.ranks);
     if (function < 0 || function >= module->callees.count)
         return error_of_usage("'%s' has no function %d%s", module->ir->name, function,
                               function == PLAIT_BACKWARD ? ": it was compiled without gradients" : "");
     if (threads < 0 || threads > PLAIT_MAX_THREADS)
         return error_of_usage("%d threads were asked for; the limit is %d", threads, PLAIT_MAX_THREADS);
-    return with_runner((Call){module, .body = check_and_run, .function = function, .threads = threads,
-                              .arguments = arguments, .count = count});
+    return comm_mismatch(module, call->link->comm);
+}
+
+static const PlaitError *call_with(const char *caller, PlaitComm *comm, Call call) {
+    Link link = {.module = call.module, .comm = comm};
+    call.link = &link;
+    call.body = check_and_run;
+    const PlaitError *error = misuse(caller, &call);
+    return link_finish(&link, error ? error : with_runner(call));
+}
+
+const PlaitError *plait_call(PlaitModule *module, int function, const PlaitTensor *arguments, int count,
+                             int threads) {
+    return call_with(
+        __func__, NULL,
+        (Call){module, .function = function, .threads = threads, .arguments = arguments, .count = count});
+}
+
+const PlaitError *plait_call_on(PlaitModule *module, PlaitComm *comm, int function,
+                                const PlaitTensor *arguments, int count, int threads) {
+    REQUIRE(comm);
+    return call_with(
+        __func__, comm,
+        (Call){module, .function = function, .threads = threads, .arguments = arguments, .count = count});
 }
 
 static void infer_only(Context *ctx, void *data) {

@@ -1,10 +1,9 @@
 /* Runs for which the library provides the memory: it makes every argument, and hands back the outputs. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "driver/inputs.h"
-#include "driver/module.h"
+#include "driver/link.h"
 #include "driver/tensor.h"
 
 typedef struct {
@@ -12,6 +11,8 @@ typedef struct {
     const PlaitArrays *inputs; /* NULL for random ones */
     uint64_t seed;
     int *numbers; /* among the inputs, of each argument that is one of them */
+    PlaitComm *comm;
+    bool in_comm; /* the arrays are its buffers */
 } Preparation;
 
 static void sizes_from_inputs(Context *ctx, const Preparation *job, Sizes *sizes) {
@@ -61,6 +62,12 @@ static double random_deviation(const Argument *argument, const PlaitTensor *tens
     return 1 / sqrt((double)tensor->shape[tensor->rank - 1]);
 }
 
+/* Rank 0 gets what a run without ranks does. */
+static uint64_t seed_for(const Preparation *job, const Argument *argument) {
+    const int rank = job->comm && !argument->shown.replicated ? plait_comm_info(job->comm)->rank : 0;
+    return rank ? hash_mix(job->seed, (uint64_t)rank) : job->seed;
+}
+
 static void fill_argument(PlaitArrays *arguments, const Preparation *job, int at) {
     const Argument *argument = &job->module->arguments.at[at];
     PlaitTensor *tensor = &arguments->tensors.at[at];
@@ -74,13 +81,15 @@ static void fill_argument(PlaitArrays *arguments, const Preparation *job, int at
     else if (job->inputs)
         input_read(arguments->ctx, job->inputs, job->numbers[at], argument->declared, data);
     else
-        input_randomize(tensor, argument->shown.name, job->seed, random_deviation(argument, tensor));
+        input_randomize(tensor, argument->shown.name, seed_for(job, argument),
+                        random_deviation(argument, tensor));
 }
 
 static void make_arguments(PlaitArrays *arguments, void *data) {
     Preparation *job = data;
     Context *ctx = arguments->ctx;
     const PlaitModule *module = job->module;
+    arguments->comm = job->in_comm ? job->comm : NULL;
     job->numbers = NEW_ARRAY(ctx, int, module->arguments.count);
     const int64_t *sizes = find_sizes(ctx, job);
     double bytes = 0;
@@ -102,14 +111,14 @@ const PlaitError *plait_prepare(PlaitModule *module, const PlaitArrays *inputs, 
     REQUIRE(arguments);
     *arguments = NULL;
     REQUIRE(module);
-    return arrays_make(make_arguments, &(Preparation){module, inputs, seed, NULL}, arguments);
+    return arrays_make(make_arguments, &(Preparation){.module = module, inputs, seed}, arguments);
 }
 
 static void keep_only_outputs(const PlaitModule *module, PlaitArrays *arrays) {
     int kept = 0;
     for (int at = 0; at < arrays->entries.count; at++) {
         if (module->arguments.at[at].shown.role != PLAIT_OUTPUT) {
-            free(arrays->entries.at[at].owned);
+            arrays_release(arrays, at);
             continue;
         }
         arrays->entries.at[kept] = arrays->entries.at[at];
@@ -118,15 +127,16 @@ static void keep_only_outputs(const PlaitModule *module, PlaitArrays *arrays) {
     arrays->entries.count = arrays->tensors.count = kept;
 }
 
-const PlaitError *plait_run(PlaitModule *module, const PlaitArrays *inputs, uint64_t seed, int threads,
-                            PlaitArrays **outputs) {
-    REQUIRE(outputs);
-    *outputs = NULL;
-    REQUIRE(module);
+static const PlaitError *prepare_and_run(PlaitModule *module, PlaitComm *comm, const PlaitArrays *inputs,
+                                         uint64_t seed, int threads, PlaitArrays **outputs) {
     PlaitArrays *arrays = NULL;
-    const PlaitError *error = plait_prepare(module, inputs, seed, &arrays);
+    const PlaitError *error = comm_mismatch(module, comm);
+    if (!error)
+        error = arrays_make(make_arguments, &(Preparation){module, inputs, seed, .comm = comm}, &arrays);
     for (int function = 0; !error && function < module->callees.count; function++)
-        error = plait_call(module, function, arrays->tensors.at, arrays->entries.count, threads);
+        error =
+            comm ? plait_call_on(module, comm, function, arrays->tensors.at, arrays->entries.count, threads)
+                 : plait_call(module, function, arrays->tensors.at, arrays->entries.count, threads);
     if (error) {
         plait_arrays_free(arrays);
         return error;
@@ -134,4 +144,39 @@ const PlaitError *plait_run(PlaitModule *module, const PlaitArrays *inputs, uint
     keep_only_outputs(module, arrays);
     *outputs = arrays;
     return NULL;
+}
+
+const PlaitError *plait_run(PlaitModule *module, const PlaitArrays *inputs, uint64_t seed, int threads,
+                            PlaitArrays **outputs) {
+    REQUIRE(outputs);
+    *outputs = NULL;
+    REQUIRE(module);
+    return prepare_and_run(module, NULL, inputs, seed, threads, outputs);
+}
+
+static const PlaitError *require_handles(const char *caller, const PlaitModule *module, const PlaitComm *comm,
+                                         PlaitArrays **made) {
+    if (made) *made = NULL;
+    if (made && module && comm) return NULL;
+    return error_of_usage("%s() was given NULL for %s", caller,
+                          !module ? "'module'"
+                          : !comm ? "'comm'"
+                                  : "its result");
+}
+
+const PlaitError *plait_prepare_on(PlaitModule *module, PlaitComm *comm, const PlaitArrays *inputs,
+                                   uint64_t seed, PlaitArrays **arguments) {
+    const PlaitError *error = require_handles(__func__, module, comm, arguments);
+    if (!error) error = comm_mismatch(module, comm);
+    if (!error)
+        error = arrays_make(make_arguments,
+                            &(Preparation){module, inputs, seed, .comm = comm, .in_comm = true}, arguments);
+    return abort_on_error(comm, error);
+}
+
+const PlaitError *plait_run_on(PlaitModule *module, PlaitComm *comm, const PlaitArrays *inputs, uint64_t seed,
+                               int threads, PlaitArrays **outputs) {
+    const PlaitError *error = require_handles(__func__, module, comm, outputs);
+    return abort_on_error(comm,
+                          error ? error : prepare_and_run(module, comm, inputs, seed, threads, outputs));
 }

@@ -20,7 +20,7 @@ static const char link_functions[] =
     "static char *@_workspace(void *self, int64_t bytes) {\n"
     "    @_link *link = self;\n"
     "    void *memory = NULL;\n"
-    "    link->error = plait_comm_workspace(link->comm, (size_t)bytes + 1, &memory);\n"
+    "    link->error = plait_comm_workspace(link->comm, (size_t)bytes, &memory);\n"
     "    return memory;\n"
     "}\n\n"
     "static bool @_transfer(void *self, int number, void *output, const void *input, int64_t count, int64_t "
