@@ -43,12 +43,10 @@ static void differ(PlaitComm *comm, char **arguments) {
     change_call(comm, &call, "collective", arguments[1]);
     change_call(comm, &call, "count", arguments[2]);
     must(plait_comm_run(comm, &call));
-    must(plait_comm_barrier(comm));
-    if (is_last(comm)) {
-        nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL); /* so that all are through the barrier */
-        change_call(comm, &call, arguments[3], arguments[4]);
-    }
-    report(comm, plait_comm_run(comm, &call));
+    const PlaitError *error =
+        plait_comm_barrier(comm); /* a slow rank may hear of the fault while still in it */
+    if (is_last(comm)) change_call(comm, &call, arguments[3], arguments[4]);
+    report(comm, error ? error : plait_comm_run(comm, &call));
     if (!own) free(memory);
 }
 
