@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "driver/algorithms.h"
 #include "driver/catalog.h"
 #include "driver/entry.h"
 #include "driver/native.h"
@@ -109,6 +110,7 @@ static void elaborate(Context *ctx, Compile *compile, const PlaitOptions *option
     else
         entry_from_ir_text(compile->module, compile->source, options, purpose);
     add_step(compile->module, compile->program ? "elaborate" : "read IR", "front end", start);
+    prove_algorithms(compile->module->ir);
     choose_machine(ctx, compile);
 }
 
@@ -160,8 +162,9 @@ static void run_named_passes(Compile *compile) {
 static void run_passes(Context *ctx, Compile *compile) {
     const PlaitOptions *options = compile->options;
     PlaitModule *module = compile->module;
-    compile->manager = pipeline_manager((PassOptions){
-        options->instrument, .loadable = compile->goal == GOAL_RUN, .no_pipeline = options->no_pipeline});
+    compile->manager =
+        pipeline_manager((PassOptions){options->instrument, .loadable = compile->goal == GOAL_RUN,
+                                       .no_split = options->no_split, .no_pipeline = options->no_pipeline});
     compile->manager.verify = options->verify;
     compile->manager.after_pass = after_pass;
     compile->manager.data = compile;

@@ -46,6 +46,13 @@ static void capture_compute(Sheet *sheet, const Node *node) {
             mark_edge(sheet, MARK_EDGE, (*load)->tensor, defined);
 }
 
+static void capture_exchange(Sheet *sheet, const Exchange *exchange) {
+    mark_tensor(sheet, exchange->output, OP_NONE);
+    Mark *box = &LAST(sheet->boxes);
+    box->detail = format(sheet->ctx, "%s, by %s", box->detail, exchange_name(exchange->kind));
+    mark_edge(sheet, MARK_EDGE, exchange->input, exchange->output);
+}
+
 static void capture_nodes(Sheet *sheet, Nodes nodes);
 
 static void capture_repeat(Sheet *sheet, const Node *node) {
@@ -69,6 +76,7 @@ static void capture_repeat(Sheet *sheet, const Node *node) {
 static void capture_nodes(Sheet *sheet, Nodes nodes) {
     EACH (node, nodes) {
         if ((*node)->kind == NODE_COMPUTE) capture_compute(sheet, *node);
+        if ((*node)->kind == NODE_EXCHANGE) capture_exchange(sheet, &(*node)->exchange);
         if ((*node)->kind == NODE_REPEAT) capture_repeat(sheet, *node);
     }
 }

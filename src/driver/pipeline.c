@@ -6,7 +6,7 @@
 #include "plan/passes.h"
 #include "tensor/passes.h"
 
-typedef enum { ALWAYS, FOR_GRADIENTS, FOR_CODE } When;
+typedef enum { ALWAYS, FOR_GRADIENTS, WITH_RANKS, FOR_CODE } When;
 
 /* clang-format off */
 static const struct {
@@ -20,6 +20,8 @@ static const struct {
     {&pass_simplify, FOR_GRADIENTS},
     {&pass_common_values, FOR_GRADIENTS},
     {&pass_dead_values, FOR_GRADIENTS},
+    {&pass_split_all_reduce, WITH_RANKS},
+    {&pass_drop_algorithms, WITH_RANKS},
     {&pass_lower_graph, FOR_CODE},
 
     {&pass_validate, FOR_CODE},
@@ -78,11 +80,12 @@ void pipeline_run(PassManager *manager, Module *module, const Target *target, bo
     if (differentiates && first_step(module) > 0)
         fail(module->ctx, STATUS_USAGE, NOWHERE,
              "gradients are derived from a graph, and this is already a plan");
-    for (int at = first_step(module); at < COUNT_OF(steps); at++) {
-        const When when = steps[at].when;
-        if (when == ALWAYS || (when == FOR_GRADIENTS ? differentiates : makes_code))
-            pass_run(manager, module, steps[at].pass);
-    }
+    const bool runs[] = {[ALWAYS] = true,
+                         [FOR_GRADIENTS] = differentiates,
+                         [WITH_RANKS] = module->ranks > 0,
+                         [FOR_CODE] = makes_code};
+    for (int at = first_step(module); at < COUNT_OF(steps); at++)
+        if (runs[steps[at].when]) pass_run(manager, module, steps[at].pass);
     for (const Pass *const *pass = target->passes; makes_code && *pass; pass++)
         pass_run(manager, module, *pass);
 }

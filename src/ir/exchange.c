@@ -40,6 +40,22 @@ const char *algorithm_key(Context *ctx, const Algorithm *algorithm) {
     return format(ctx, "%s_%.16s", algorithm->name, digest.hex);
 }
 
+static bool has_algorithm(const Module *module, const char *name) {
+    EACH (algorithm, module->algorithms)
+        if ((*algorithm)->name == name) return true;
+    return false;
+}
+
+Algorithm *module_add_algorithm(Module *module, const char *hint, CollectiveKind kind, const char *text) {
+    Context *ctx = module->ctx;
+    Algorithm *algorithm = NEW(ctx, Algorithm);
+    *algorithm = (Algorithm){.name = intern(ctx, hint), .kind = kind, .text = text};
+    for (int number = 1; has_algorithm(module, algorithm->name); number++)
+        algorithm->name = intern(ctx, format(ctx, "%s_%d", hint, number));
+    PUSH(ctx, module->algorithms, algorithm);
+    return algorithm;
+}
+
 const Expr *share_rows(const Module *module, const Expr *rows) {
     return expr_binary(module->ctx, OP_FLOORDIV, rows, expr_index(module->ctx, module->ranks));
 }

@@ -30,6 +30,12 @@ typedef struct Algorithm {
 /* A name under which a communicator may keep it: algorithms with other texts get other keys. */
 const char *algorithm_key(Context *ctx, const Algorithm *algorithm);
 
+/* So that the text stays within what a source file may hold. */
+enum { MAX_ALGORITHM_TRANSFERS = 25000 };
+
+/* Named by the hint if that is free, else by the hint with a number. */
+Algorithm *module_add_algorithm(Module *module, const char *hint, CollectiveKind kind, const char *text);
+
 /* Rows are the leading axis, which is cut into one share for each rank. With n ranks and R rows in the
  * larger tensor, a share has R // n rows, and a check has seen to it that none remain.
  *

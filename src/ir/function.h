@@ -86,9 +86,9 @@ typedef struct {
 typedef struct Module {
     Context *ctx;
     const char *name;
-    Exprs sizes;                              /* the run-time sizes: index variables, never negative */
-    int ranks;                                /* that run it together; 0 if it knows of none */
-    VEC(const struct Algorithm *) algorithms; /* that its exchanges name, each after its halves */
+    Exprs sizes;                        /* the run-time sizes: index variables, never negative */
+    int ranks;                          /* that run it together; 0 if it knows of none */
+    VEC(struct Algorithm *) algorithms; /* that its exchanges name, and the halves of those */
     VEC(Function *) functions;
     const Machine *machine;
     const char *stage; /* the last pass that ran, so that stored IR text can go on from there; or NULL */

@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     bool instrument;  /* time each kernel */
     bool loadable;    /* add the fixed entry points of target/loadable.h */
+    bool no_split;    /* leave all-reduces whole */
     bool no_pipeline; /* leave transfers whole */
 } PassOptions;
 

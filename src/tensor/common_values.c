@@ -23,6 +23,7 @@ typedef struct {
     Context *ctx;
     Exprs canonical_axes;
     Table firsts;       /* by form, or by a check's condition */
+    Table exchanges;    /* by input */
     Table replacements; /* from each duplicate to the first */
     Table pinned;       /* tensors that must keep a definition */
     Rewrite rewrite;
@@ -71,11 +72,33 @@ static const Form *form_of(Numbering *numbering, const Node *node) {
     return context_intern(ctx, &forms, hash, &form);
 }
 
+static bool exchanges_equal(const Exchange *a, const Exchange *b) {
+    return a->kind == b->kind && a->combiner == b->combiner && a->algorithm == b->algorithm &&
+           a->uneven == b->uneven && a->remainder == b->remainder && a->whole == b->whole &&
+           tensor_same_shape(a->output, b->output);
+}
+
+/* The first exchange like this one stands for its form. */
+static const Exchange *exchange_form(Numbering *numbering, const Exchange *exchange) {
+    typedef VEC(const Exchange *) Exchanges;
+    Exchanges *earlier = RECORD(numbering->ctx, &numbering->exchanges, exchange->input, Exchanges);
+    EACH (other, *earlier)
+        if (exchanges_equal(*other, exchange)) return *other;
+    PUSH(numbering->ctx, *earlier, exchange);
+    return exchange;
+}
+
+static const void *key_of(Numbering *numbering, const Node *node) {
+    if (node->kind == NODE_CHECK) return node->check.condition;
+    if (node->kind == NODE_EXCHANGE) return exchange_form(numbering, &node->exchange);
+    return form_of(numbering, node);
+}
+
 /* What stands in the node's place: itself, a copy of the first of its form, or nothing. */
 static Node *number_node(Numbering *numbering, Node *node, const bool *visible) {
-    node_rewrite(node, &numbering->rewrite);
-    Tensor *tensor = node->kind == NODE_COMPUTE ? computed_tensor(node) : NULL;
-    const void *key = tensor ? (const void *)form_of(numbering, node) : node->check.condition;
+    node_replace_reads(node, &numbering->rewrite);
+    Tensor *tensor = node_output(node);
+    const void *key = key_of(numbering, node);
     First *first = RECORD(numbering->ctx, &numbering->firsts, key, First);
     if (!first->visible || !*first->visible) {
         *first = (First){tensor, visible};

@@ -35,7 +35,7 @@ static void sweep(Nodes *nodes, const Table *live) {
     int kept = 0;
     for (int at = 0; at < nodes->count; at++) {
         Node *node = nodes->at[at];
-        if (node->kind == NODE_COMPUTE && !table_get(live, computed_tensor(node))) continue;
+        if (node_output(node) && !table_get(live, node_output(node))) continue;
         if (node->kind == NODE_REPEAT && !sweep_loop(node, live)) continue;
         nodes->at[kept++] = node;
     }

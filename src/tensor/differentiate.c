@@ -26,6 +26,7 @@ static Gradients declare_gradients(const Function *forward, Function *backward, 
             fail(ctx, STATUS_INPUT, argument->pos,
                  "the gradient of '%s' is named '%s', but so is an argument or a size: rename one of them",
                  argument->name, name);
+        gradient->replicated = argument->replicated;
         PUSH(ctx, declared.values, argument);
         PUSH(ctx, declared.gradients, gradient);
     }
@@ -49,7 +50,8 @@ static void add_reverse_nodes(const Cloner *cloner, Gradients parameters, Gradie
     EACH (value, parameters.values) *value = tensor_replaced(&cloner->clones, *value);
     EACH (value, results.values) *value = tensor_replaced(&cloner->clones, *value);
     Table active = active_tensors(ctx, backward->nodes, parameters.values, results.values);
-    Sweep sweep = {.fn = backward, .ctx = ctx, .active = &active};
+    Sweep sweep = {.fn = backward, .ctx = ctx, .active = &active, .ranks = cloner->ranks};
+    if (backward->module->ranks) mark_crossings(&sweep, results.values, results.gradients);
     for (int at = 0; at < results.values.count; at++)
         add_gradient_part(&sweep, results.values.at[at], results.gradients.at[at]);
     sweep_nodes(&sweep, backward->nodes);
@@ -78,18 +80,21 @@ static void differentiate(Module *module, const PassOptions *options) {
         fail(module->ctx, STATUS_USAGE, NOWHERE, "'%s' has a backward function already", module->name);
     Function *forward = module->functions.at[0];
     Function *backward = function_new(module, "backward", LEVEL_GRAPH, forward->pos);
-    Cloner *cloner = cloner_new(backward, true);
+    Cloner *cloner = cloner_new(backward, true, NEW(module->ctx, RankNotes));
     /* The arguments claim their names before any temporary or axis can. */
     EACH (argument, forward->arguments) {
         Tensor *input = tensor_like(backward, (*argument)->name, ROLE_INPUT, *argument);
+        input->replicated = (*argument)->replicated;
         if ((*argument)->role == ROLE_INPUT) cloner_map(cloner, *argument, input);
     }
     const Gradients results = declare_gradients(forward, backward, ROLE_OUTPUT);
     const Gradients parameters = declare_gradients(forward, backward, ROLE_INPUT);
     clone_forward(forward, cloner);
     add_reverse_nodes(cloner, parameters, results);
+    replay_exchanges(cloner->ranks, forward, backward, backward->nodes);
     save_or_recompute(forward, cloner);
     remove_dead_values(backward);
+    record_exchanges(cloner->ranks, forward, backward);
     order_arguments(backward, parameters, results);
 }
 

@@ -4,7 +4,7 @@
 
 static void add_candidates(Context *ctx, const Node *node, const Table *pinned, Table *candidates) {
     Tensors defined = {0};
-    if (node->kind == NODE_COMPUTE) PUSH(ctx, defined, computed_tensor(node));
+    if (node_output(node)) PUSH(ctx, defined, node_output(node));
     if (node->kind == NODE_REPEAT)
         EACH (carry, node->repeat.carries) PUSH(ctx, defined, carry->final);
     EACH (tensor, defined)
@@ -44,7 +44,9 @@ static void replace_tensors(Nodes nodes, const Table *replacements, Rewrite *rew
             replace_tensors(node->repeat.body, replacements, rewrite);
             continue;
         }
-        node_rewrite(node, rewrite);
+        node_replace_reads(node, rewrite);
+        if (node->kind == NODE_EXCHANGE)
+            node->exchange.output = tensor_replaced(replacements, node->exchange.output);
         if (node->kind == NODE_COMPUTE)
             node->compute.place = same_element(
                 rewrite->ctx, tensor_replaced(replacements, computed_tensor(node)), node->compute.place);

@@ -103,7 +103,7 @@ void node_reads(Context *ctx, const Node *node, Tensors *found) {
 }
 
 void node_defines(Context *ctx, const Node *node, Tensors *found) {
-    if (node->kind == NODE_COMPUTE) PUSH(ctx, *found, computed_tensor(node));
+    if (node_output(node)) PUSH(ctx, *found, node_output(node));
     if (node->kind != NODE_REPEAT) return;
     EACH (carry, node->repeat.carries) {
         PUSH(ctx, *found, carry->final);
@@ -137,11 +137,32 @@ Rewrite tensor_replacement(Context *ctx, const Table *replacements) {
     return (Rewrite){.ctx = ctx, .rule = replace_load, .data = (void *)replacements};
 }
 
+void node_replace_reads(Node *node, Rewrite *replacement) {
+    if (node->kind == NODE_EXCHANGE)
+        node->exchange.input = tensor_replaced(replacement->data, node->exchange.input);
+    else
+        node_rewrite(node, replacement);
+}
+
+double nominal_size(const Module *module, const Expr *size) {
+    enum { NOMINAL_SIZE = 1024 };
+    Context *ctx = module->ctx;
+    Rewrite nominal = {.ctx = ctx};
+    if (!expr_is_const(size))
+        EACH (each, module->sizes) table_put(ctx, &nominal.done, *each, expr_index(ctx, NOMINAL_SIZE));
+    return (double)expr_integer_or(expr_is_const(size) ? size : expr_rewrite(&nominal, size), NOMINAL_SIZE);
+}
+
+double nominal_bytes(const Module *module, const Tensor *tensor) {
+    double bytes = dtype_bytes(tensor->type);
+    for (int at = 0; at < tensor->rank; at++) bytes *= nominal_size(module, tensor->shape[at]);
+    return bytes;
+}
+
 void find_definitions(Context *ctx, Nodes nodes, Table *definitions) {
     EACH (each, nodes) {
         Node *node = *each;
-        if (node->kind == NODE_COMPUTE)
-            RECORD(ctx, definitions, computed_tensor(node), Definition)->node = node;
+        if (node_output(node)) RECORD(ctx, definitions, node_output(node), Definition)->node = node;
         if (node->kind != NODE_REPEAT) continue;
         EACH (carry, node->repeat.carries) {
             Definition *definition = RECORD(ctx, definitions, carry->current, Definition);

@@ -8,6 +8,12 @@ static inline Tensor *computed_tensor(const Node *compute) {
     return compute->compute.place->tensor;
 }
 
+/* What a compute node or an exchange defines; NULL for the others. */
+static inline Tensor *node_output(const Node *node) {
+    if (node->kind == NODE_EXCHANGE) return node->exchange.output;
+    return node->kind == NODE_COMPUTE ? computed_tensor(node) : NULL;
+}
+
 /* The same element of another tensor. */
 static inline const Expr *same_element(Context *ctx, Tensor *tensor, const Expr *load) {
     return expr_load(ctx, tensor, load->args, load->count);
@@ -51,6 +57,13 @@ void node_rewrite(Node *node, Rewrite *rewrite);
 /* A rewrite that turns loads of the table's keys into loads of its values. */
 Rewrite tensor_replacement(Context *ctx, const Table *replacements);
 Tensor *tensor_replaced(const Table *replacements, Tensor *tensor);
+
+/* Applies such a rewrite to any node but a loop. */
+void node_replace_reads(Node *node, Rewrite *replacement);
+
+/* For comparing amounts of memory or work: a typical number stands for each run-time size. */
+double nominal_size(const Module *module, const Expr *size);
+double nominal_bytes(const Module *module, const Tensor *tensor);
 
 /* Where each tensor of a graph comes from. Inputs have no entry. */
 typedef struct {

@@ -109,6 +109,7 @@ static void bypass_constant_carries(Simplifier *simplifier, Node *loop, Nodes *b
 }
 
 static bool node_uses_var(const Node *node, const Expr *var) {
+    if (node->kind == NODE_EXCHANGE) return false;
     if (node->kind == NODE_CHECK)
         return expr_contains(node->check.condition, var) ||
                (node->check.detail && expr_contains(node->check.detail, var));
@@ -187,6 +188,7 @@ static Nodes simplify_block(Simplifier *simplifier, Nodes nodes) {
     EACH (each, nodes) {
         Node *node = *each;
         if (node->kind == NODE_COMPUTE) simplify_compute(simplifier, node);
+        if (node->kind == NODE_EXCHANGE) node->exchange.input = original_of(simplifier, node->exchange.input);
         if (node->kind == NODE_CHECK && !simplify_check(simplifier, node)) continue;
         if (node->kind == NODE_REPEAT && !simplify_loop(simplifier, node, &simplified)) continue;
         PUSH(simplifier->ctx, simplified, node);

@@ -1,6 +1,4 @@
 /* Calls: finding the function, matching arguments to its signature, and inlining its body. */
-#include <string.h>
-
 #include "front/language/elaborator.h"
 
 typedef struct {
@@ -21,7 +19,6 @@ static void suggest_from(Suggestion *suggestion, const Program *file) {
 }
 
 static _Noreturn void reject_function(Elaborator *el, const Ast *call) {
-    static const char *const collectives[] = {"all_reduce", "all_gather", "reduce_scatter", "all_to_all"};
     const Program *file = el->frame->definition->file;
     Suggestion suggestion = {.wrong = call->name};
     bool import_exists = false;
@@ -33,10 +30,9 @@ static _Noreturn void reject_function(Elaborator *el, const Ast *call) {
     if (call->qualifier)
         reject(el, call->pos, "'%s' has no function '%s'%s", call->qualifier, call->name,
                suggestion_text(el->ctx, suggestion));
-    for (int at = 0; at < COUNT_OF(collectives); at++)
-        if (!strcmp(call->name, collectives[at]))
-            reject(el, call->pos, "'%s' needs collectives inside functions, which are not supported yet",
-                   call->name);
+    if (find_algorithm(el, call))
+        reject(el, call->pos, "'%s' is an algorithm: name it in a collective call, as in all_reduce(x, %s)",
+               call->name, call->name);
     if (is_reducer(call->name))
         reject(el, call->pos, "'%s' needs indices, as in %s[i](x[i])", call->name, call->name);
     if (binding_of(el, call->name)->kind == NAME_VALUE)
@@ -44,6 +40,7 @@ static _Noreturn void reject_function(Elaborator *el, const Ast *call) {
                call->name);
     suggest_from(&suggestion, file);
     suggest_builtins(&suggestion);
+    for (CollectiveKind kind = 0; exchange_name(kind); kind++) suggest_name(&suggestion, exchange_name(kind));
     reject(el, call->pos, "unknown function '%s'%s", call->name, suggestion_text(el->ctx, suggestion));
 }
 
@@ -62,14 +59,15 @@ static const Definition *imported_function(Elaborator *el, const Ast *call) {
     return found;
 }
 
-/* NULL for a built-in function. The file's own come first, then those, then the imported ones; but a
- * function may wrap the built-in or imported one whose name it takes. */
+/* NULL for a built-in function or a collective call. The file's own come first, then the built-in ones, the
+ * imported ones and the collective calls; but a function may wrap the one whose name it takes. */
 static const Definition *callee_of(Elaborator *el, const Ast *call) {
     const Definition *caller = el->frame->definition;
     const Definition *own = call->qualifier ? NULL : table_get(&caller->file->definition_named, call->name);
     if (own && own != caller) return own;
     if (!call->qualifier && is_builtin(call->name)) return NULL;
     const Definition *imported = imported_function(el, call);
+    if (!imported && !call->qualifier && exchange_named(call->name, &(CollectiveKind){0})) return NULL;
     if (!imported && !own) reject_function(el, call);
     return imported ? imported : own;
 }
@@ -137,6 +135,13 @@ static void bind_constant(Elaborator *el, const Call *call, const Parameter *con
     bind_name(el, constant->name, NAME_CONSTANT, value);
 }
 
+/* A size named `ranks` that the call has not told is the number of ranks. */
+static void bind_ranks(Elaborator *el, const Call *call) {
+    const char *name = intern(el->ctx, RANKS_NAME);
+    if (table_get(&call->callee->size_named, name) && binding_of(el, name)->kind == NAME_UNBOUND)
+        bind_name(el, name, NAME_SIZE, weak_integer(el, require_ranks(el, call->ast->pos, name)));
+}
+
 static void bind_sizes_and_constants(Elaborator *el, const Call *call) {
     const Definition *callee = call->callee;
     EACH (size, callee->sizes) {
@@ -148,6 +153,7 @@ static void bind_sizes_and_constants(Elaborator *el, const Call *call) {
     EACH (parameter, callee->parameters)
         if (!parameter->preset)
             infer_bare_sizes(el, parameter, tensor_argument(el, call, parameter)->value.shape);
+    if (el->fn->module->ranks) bind_ranks(el, call);
     EACH (parameter, callee->parameters)
         if (parameter->preset) bind_constant(el, call, parameter);
     for (bool progress = true; progress;) {
@@ -157,6 +163,7 @@ static void bind_sizes_and_constants(Elaborator *el, const Call *call) {
                 progress |= infer_linear_sizes(
                     el, parameter, tensor_argument(el, call, parameter)->value.shape, call->ast->pos);
     }
+    bind_ranks(el, call);
     EACH (size, callee->sizes)
         if (binding_of(el, (*size)->name)->kind == NAME_UNBOUND)
             reject(el, call->ast->pos,
@@ -190,6 +197,7 @@ static void bind_tensor(Elaborator *el, const Call *call, const Parameter *param
         reject(el, argument->ast->pos, "'%s' of '%s' is declared %s, but is given %s: cast it with %s(...)",
                parameter->name, call->callee->name, parameter->type_text, value_text(el, value),
                dtype_name(parameter->type));
+    promise_replicated(el, argument->ast->pos, parameter, value);
     value = value_to_keep(el, parameter->name, value_convert(el, value, parameter->type));
     value.shape = shape;
     bind_name(el, parameter->name, NAME_VALUE, value);
@@ -220,6 +228,8 @@ Values evaluate_call(Elaborator *el, const Ast *ast) {
     Call call = {.ast = ast, .callee = callee_of(el, ast)};
     if (call.callee) return inline_call(el, &call);
     Values results = {0};
-    PUSH(el->ctx, results, evaluate_builtin(el, ast));
+    CollectiveKind kind = COLLECTIVE_ALLREDUCE;
+    PUSH(el->ctx, results,
+         exchange_named(ast->name, &kind) ? evaluate_exchange(el, ast, kind) : evaluate_builtin(el, ast));
     return results;
 }

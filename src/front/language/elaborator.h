@@ -75,20 +75,34 @@ typedef struct {
     Nodes late_checks; /* on data: they go last, where they split no kernel */
 } Region;
 
+/* A value that is declared replicated. Whether it is can be told once the graph is whole. */
+typedef struct {
+    Pos pos;
+    const Parameter *declared;
+    const Definition *owner;
+    const Expr *formula;
+} Promise;
+
 typedef struct {
     Context *ctx;
     Function *fn;
     Frame *frame;
     Region *region;
     Nodes size_checks;
-    Table checked; /* their conditions */
-    Axes open, counters;
+    Table checked;                           /* their conditions */
+    Axes open, counters;                     /* with ranks, the first counter is the rank */
     Values guards;                           /* the conditions under which what is being evaluated matters */
     const Expr *placeholders[MAX_USER_RANK]; /* for the last axis of a value, the one before it, ... */
     const Statement *statement;
     Pos pos;         /* the statement's or the declaration's */
     bool addressing; /* within a subscript, where integers are 64 bits wide */
     int nesting, steps, node_count;
+
+    VEC(Promise) promises;
+    Table algorithms;    /* by collective, then by the text of its parameters */
+    Table whole_lengths; /* from the length of a share to the length that a check says the ranks divide */
+    bool needs_ranks;    /* it failed for lack of them */
+    int64_t fixed_ranks; /* it failed on an algorithm that is written for so many, if this is positive */
 } Elaborator;
 
 #define reject(el, pos, ...) fail((el)->ctx, STATUS_INPUT, pos, __VA_ARGS__)
@@ -224,6 +238,22 @@ void start_from_zero(Elaborator *el, Binding *result);
 Nodes region_nodes(Elaborator *el, Region region);
 
 Values evaluate_call(Elaborator *el, const Ast *call);
+
+/* ---- Ranks and collective calls (ranks.c, exchange.c, algorithms.c) ---- */
+
+#define RANKS_NAME "ranks"
+
+int require_ranks(Elaborator *el, Pos pos, const char *what); /* gives their number */
+bool is_rank_name(const char *name);                          /* `rank` or `ranks` */
+Value value_of_rank_name(Elaborator *el, const Ast *name);
+
+/* Does nothing unless the parameter or result, of the current call, is declared replicated. */
+void promise_replicated(Elaborator *el, Pos pos, const Parameter *declared, Value value);
+void check_promises(Elaborator *el);
+
+Value evaluate_exchange(Elaborator *el, const Ast *call, CollectiveKind kind);
+const Routine *find_algorithm(Elaborator *el, const Ast *ast); /* NULL if it names none */
+const Algorithm *evaluate_algorithm(Elaborator *el, const Ast *ast, CollectiveKind kind);
 
 /* ---- Signatures (signature.c, infer_sizes.c) ---- */
 

@@ -1,4 +1,5 @@
 /* The entry: choosing it, applying defines to its signature, and making its module. */
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@ typedef struct {
     Defines defines;
     int64_t ranks;
     bool with_body;
+    Diagnostic error;
 } Job;
 
 static void list_name(Text *list, const char *name) {
@@ -92,6 +94,13 @@ static Value literal_value(Elaborator *el, const char *text) {
 static void bind_size(Job *job, Module *module, const char *name) {
     Elaborator *el = &job->el;
     const char *text = defined_text(job, name);
+    if (module->ranks && !strcmp(name, RANKS_NAME)) {
+        const char *ranks = format(el->ctx, "%d", module->ranks);
+        if (text && strcmp(text, ranks) != 0)
+            fail(el->ctx, STATUS_USAGE, NOWHERE, "the size 'ranks' is the number of ranks, %s, not '%s'",
+                 ranks, text);
+        text = ranks;
+    }
     const Expr *size = text ? literal_value(el, text).expr : module_add_size(module, name);
     if (text && (!size || size->type != TYPE_INDEX || (uint64_t)size->value.integer >> ELEMENT_BITS))
         fail(el->ctx, STATUS_USAGE, NOWHERE,
@@ -121,6 +130,7 @@ static Tensor *add_argument(Elaborator *el, const Parameter *parameter, Role rol
         tensor_new(el->fn, parameter->name, role, parameter->type, shape.extents, shape.rank, parameter->pos);
     if (tensor->name != intern(el->ctx, parameter->name))
         reject(el, parameter->pos, "the name '%s' is also used inside the signature", parameter->name);
+    tensor->replicated = parameter->replicated;
     return tensor;
 }
 
@@ -133,6 +143,8 @@ static void elaborate_signature(Job *job) {
     check_define_names(el->ctx, job);
     EACH (size, definition->sizes) bind_size(job, module, (*size)->name);
     el->fn = function_new(module, "forward", LEVEL_GRAPH, definition->pos);
+    if (module->ranks)
+        PUSH(el->ctx, el->counters, (Axis){module_rank(module), expr_index(el->ctx, module->ranks)});
     EACH (parameter, definition->parameters)
         if (parameter->preset) bind_constant(job, parameter);
     EACH (parameter, definition->parameters)
@@ -154,6 +166,7 @@ static void elaborate_body(Elaborator *el, const Definition *definition) {
     const Nodes body = region_nodes(el, *el->region);
     el->fn->nodes = el->size_checks;
     EACH (node, body) PUSH(el->ctx, el->fn->nodes, *node);
+    check_promises(el);
 }
 
 static void run_job(Context *ctx, void *argument) {
@@ -165,15 +178,46 @@ static void run_job(Context *ctx, void *argument) {
     if (job->with_body) elaborate_body(&job->el, job->definition);
 }
 
+/* False if it failed, with the job's error set. */
+static bool try_job(Job *job, int64_t ranks) {
+    Context *ctx = job->el.ctx;
+    job->el = (Elaborator){.ctx = ctx, .pos = job->definition->pos};
+    job->ranks = ranks;
+    if (context_try(ctx, run_job, job)) return true;
+    job->error = *context_error(ctx); /* the expression constructors know no position */
+    if (!job->error.pos.source && (job->error.status == STATUS_INPUT || job->error.status == STATUS_BUG))
+        job->error.pos = job->el.pos;
+    return false;
+}
+
+/* Shapes and algorithms may suit only some numbers of ranks. If none of the usual ones will do, the error is
+ * that of the attempt that came furthest. */
+static bool try_usual_ranks(Job *job) {
+    static const int usual[] = {2, 4, 8, 3, 16};
+    Job furthest = {.el.steps = -1};
+    for (int at = 0; at < COUNT_OF(usual); at++) {
+        if (try_job(job, usual[at]) || (job->el.fixed_ranks > 0 && try_job(job, job->el.fixed_ranks)))
+            return true;
+        if (job->el.steps > furthest.el.steps) furthest = *job;
+    }
+    *job = furthest;
+    return false;
+}
+
 static Module *elaborate(Context *ctx, const Program *program, const char *entry, Defines defines,
                          int64_t ranks, bool with_body) {
-    const Definition *definition = find_entry(ctx, program, entry);
-    Job job = {{.ctx = ctx, .pos = definition->pos}, definition, defines, ranks, with_body};
-    if (context_try(ctx, run_job, &job)) return job.el.fn->module;
-    Diagnostic error = *context_error(ctx); /* the expression constructors know no position */
-    if (!error.pos.source && (error.status == STATUS_INPUT || error.status == STATUS_BUG))
-        error.pos = job.el.pos;
-    fail_with(ctx, &error);
+    Job job = {.el.ctx = ctx,
+               .definition = find_entry(ctx, program, entry),
+               .defines = defines,
+               .with_body = with_body};
+    if (try_job(&job, ranks)) return job.el.fn->module;
+    if (ranks != ANY_RANKS || !job.el.needs_ranks) fail_with(ctx, &job.error);
+    const bool suits = try_usual_ranks(&job);
+    if (with_body)
+        note(ctx, job.definition->pos, "'%s' is checked on %" PRId64 " ranks; -n gives another number",
+             job.definition->name, job.ranks);
+    if (!suits) fail_with(ctx, &job.error);
+    return job.el.fn->module;
 }
 
 Module *language_signature(Context *ctx, const Program *program, const char *entry, Defines defines,

@@ -56,6 +56,8 @@ static const Expr *inferred_extent(Elaborator *el, const Ast *index, Evidence ev
         if (subscript->kind == AST_NAME && subscript->name == index->name)
             return evidence.target_shape.extents[at];
     }
+    if (evidence.target && el->statement->kind == STATEMENT_ACCUMULATE && is_rank_name(index->name))
+        require_ranks(el, index->pos, index->name);
     reject(el, index->pos,
            "the range of '%s' is unknown, since it is never a subscript on its own: write '%s < n'",
            index->name, index->name);

@@ -91,6 +91,8 @@ Value value_of_name(Elaborator *el, const Ast *name) {
     for (int at = 0; at < COUNT_OF(predefined); at++)
         if (!strcmp(predefined[at].name, name->name))
             return weak_value(expr_number(el->ctx, predefined[at].type, predefined[at].value));
+    if (is_rank_name(name->name) && !binding->result && !binding->was_local)
+        return value_of_rank_name(el, name);
     reject_unknown(el, name);
 }
 

@@ -121,6 +121,8 @@ static Ast *parse_call(Parser *parser) {
     if (parser_accept(parser, TOKEN_DOT)) {
         call->qualifier = call->name;
         call->name = parser_expect_name(parser, "the name of a function")->text;
+        const TokenKind next = parser->token->kind; /* an argument may name an imported algorithm */
+        if (!parser->in_routine && (next == TOKEN_COMMA || next == TOKEN_CLOSE_PAREN)) return call;
     }
     parser_expect(parser, TOKEN_OPEN_PAREN);
     while (parser_next_item(parser, TOKEN_CLOSE_PAREN, call->parts.count))

@@ -87,9 +87,6 @@ Statements parse_block(Parser *parser) {
 
 static void parse_type(Parser *parser, Parameter *parameter) {
     const Token *name = parser_expect_name(parser, "a type");
-    if (!strcmp(name->text, "replicated"))
-        fail(parser->ctx, STATUS_INPUT, name->pos,
-             "'replicated' needs collectives inside functions, which are not supported yet");
     if (!dtype_named(name->text, &parameter->type) || parameter->type >= TYPE_INDEX)
         fail(parser->ctx, STATUS_INPUT, name->pos,
              "unknown type '%s'; the types are f64, f32, bf16, f16, i8 to i64, u8 to u64 and bool",
@@ -120,8 +117,10 @@ static Parameters parse_parameters(Parser *parser, bool are_results) {
             parser_expect_name(parser, are_results ? "a result's name" : "a parameter's name");
         Parameter parameter = {.name = name->text, .pos = name->pos};
         if (parser_accept(parser, TOKEN_COLON)) {
+            parameter.replicated = parser_sees_word(parser, "replicated");
+            const Token *type = parser->token += parameter.replicated;
             parse_type(parser, &parameter);
-            parameter.type_text = spell_tokens(parser->ctx, name + 2, parser->token);
+            parameter.type_text = spell_tokens(parser->ctx, type, parser->token);
         } else if (!are_results && parser_accept(parser, TOKEN_ASSIGN)) {
             parameter.preset = parse_expression(parser);
         } else {

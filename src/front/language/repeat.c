@@ -142,7 +142,7 @@ static void connect_carry(Elaborator *el, const Carried *carried, Carry *carry) 
 }
 
 static Axis open_counter(Elaborator *el, const Ast *range) {
-    if (el->counters.count == MAX_LOOP_DEPTH)
+    if (el->counters.count == MAX_LOOP_DEPTH + (el->fn->module->ranks > 0))
         reject(el, el->pos, "loops are nested more than %d deep", MAX_LOOP_DEPTH);
     const char *what = "the count of a loop";
     const Expr *start = evaluate_size(el, range->parts.at[0], what);

@@ -37,6 +37,7 @@ Value result_value(Elaborator *el, const Parameter *result) {
         reject(el, binding->pos, "the result '%s' is declared %s, but is given %s: convert it with %s(...)",
                result->name, type_text(el, result->type, binding->result_shape), value_text(el, value),
                dtype_name(result->type));
+    promise_replicated(el, binding->pos, result, value);
     return value_convert(el, value, result->type);
 }
 

@@ -75,6 +75,7 @@ static void find_scatter_indices(Elaborator *el, Asts trees, bool in_call, Asts 
         if (ast->kind == AST_NAME) {
             const Binding *binding = binding_of(el, ast->name);
             introduces = binding->kind == NAME_UNBOUND || (binding->value.shape.rank && !in_call);
+            if (binding->kind == NAME_UNBOUND && el->fn->module->ranks) introduces = !is_rank_name(ast->name);
             EACH (index, *indices) introduces &= (*index)->name != ast->name;
         }
         if (introduces && indices->count <= MAX_OPEN_AXES) PUSH(el->ctx, *indices, ast);

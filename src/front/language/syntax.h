@@ -77,6 +77,7 @@ typedef struct {
     const char *name;
     Pos pos;
     const Ast *preset; /* a constant's default; NULL for the others */
+    bool replicated;
     DType type;
     Asts shape;
     const char *type_text; /* the two as they are written */

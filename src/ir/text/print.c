@@ -315,7 +315,10 @@ static void print_header(Printer *printer, const Module *module) {
     put_name(printer, "\nmodule ", module->name);
     EACH (size, module->sizes) put_expr(printer, size == module->sizes.at ? "\nsizes " : ", ", *size);
     if (module->ranks) text_printf(printer->text, "\nranks %d", module->ranks);
-    EACH (algorithm, module->algorithms) print_algorithm(printer, *algorithm);
+    EACH (algorithm, module->algorithms) /* halves must be read before their all-reduce */
+        if (!(*algorithm)->scatter) print_algorithm(printer, *algorithm);
+    EACH (algorithm, module->algorithms)
+        if ((*algorithm)->scatter) print_algorithm(printer, *algorithm);
     put_name(printer, "\nmachine ", module->machine->name);
     if (module->stage) {
         put(printer, "\nstage ");

@@ -1,7 +1,7 @@
 /* The rules of graph.h. */
 #include <inttypes.h>
 
-#include "ir/graph.h"
+#include "ir/replication.h"
 #include "ir/verify/checker.h"
 
 typedef struct {
@@ -170,8 +170,19 @@ static void check_nodes(Body *body, Nodes nodes) {
     }
 }
 
+static void check_replicated_outputs(Checker *checker) {
+    const Table differing = differing_tensors(checker->fn);
+    EACH (each, checker->fn->arguments) {
+        const Tensor *tensor = *each;
+        if (!tensor->replicated || !table_get(&differing, tensor)) continue;
+        checker->pos = tensor->pos;
+        REJECT(checker, "'%s' is marked as replicated, but may differ between the ranks", tensor->name);
+    }
+}
+
 void check_graph(Checker *checker) {
     Table extents = {0};
     if (checker->fn->workspace) REJECT(checker, "a graph has no workspace");
     check_nodes(&(Body){.checker = checker, .runs = true, .extents = &extents}, checker->fn->nodes);
+    if (checker->fn->module->ranks) check_replicated_outputs(checker);
 }

@@ -22,7 +22,7 @@ static void differentiable_reads(Context *ctx, const Expr *expr, Tensors *found)
 static Tensors differentiable_sources(Context *ctx, const Table *definitions, const Tensor *tensor) {
     const Definition *definition = table_get(definitions, tensor);
     Tensors sources = {0};
-    if (definition && !definition->carry)
+    if (definition && definition->node->kind == NODE_COMPUTE)
         differentiable_reads(ctx, definition->node->compute.value, &sources);
     else
         tensor_sources(ctx, definitions, tensor, &sources);

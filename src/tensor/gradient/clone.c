@@ -1,9 +1,9 @@
 /* Cloning nodes, so that backward can compute forward's values again. */
 #include "tensor/gradient/gradient.h"
 
-Cloner *cloner_new(Function *into, bool across_functions) {
+Cloner *cloner_new(Function *into, bool across_functions, RankNotes *ranks) {
     Cloner *cloner = NEW(into->module->ctx, Cloner);
-    *cloner = (Cloner){.into = into, .across_functions = across_functions};
+    *cloner = (Cloner){.into = into, .across_functions = across_functions, .ranks = ranks};
     cloner->rewrite = tensor_replacement(into->module->ctx, &cloner->clones);
     return cloner;
 }
@@ -16,6 +16,8 @@ void cloner_map(Cloner *cloner, Tensor *original, Tensor *clone) {
 static Tensor *clone_tensor(Cloner *cloner, Tensor *original) {
     Tensor *clone = tensor_like(cloner->into, original->name, ROLE_TEMPORARY, original);
     cloner_map(cloner, original, clone);
+    if (table_get(&cloner->ranks->summed, original))
+        table_add(cloner->rewrite.ctx, &cloner->ranks->summed, clone);
     return clone;
 }
 
@@ -39,11 +41,30 @@ static Node *clone_compute(Cloner *cloner, const Node *node) {
     return clone;
 }
 
+static Node *clone_exchange(Cloner *cloner, const Node *node) {
+    Context *ctx = cloner->rewrite.ctx;
+    Exchange exchange = node->exchange;
+    exchange.input = tensor_replaced(&cloner->clones, exchange.input);
+    exchange.output = clone_tensor(cloner, exchange.output);
+    const Replay *earlier = table_get(&cloner->ranks->replays, node->exchange.output);
+    const Axes iteration = earlier ? earlier->iteration : cloner->loops;
+    if (iteration.count) {
+        Replay *replay = RECORD(ctx, &cloner->ranks->replays, exchange.output, Replay);
+        replay->original = earlier ? earlier->original : node->exchange.output;
+        EACH (loop, iteration)
+            PUSH(ctx, replay->iteration,
+                 (Axis){earlier ? expr_rewrite(&cloner->rewrite, loop->var) : loop->var, loop->extent});
+    }
+    return node_exchange(ctx, node->pos, exchange);
+}
+
 static Node *clone_loop(Cloner *cloner, const Node *loop) {
     Context *ctx = cloner->rewrite.ctx;
     Node *clone = node_repeat(ctx, loop->pos, clone_axis(cloner, loop->repeat.counter));
     EACH (carry, loop->repeat.carries) clone_tensor(cloner, carry->current);
+    PUSH(ctx, cloner->loops, clone->repeat.counter);
     clone_nodes(cloner, loop->repeat.body, &clone->repeat.body);
+    cloner->loops.count--;
     EACH (carry, loop->repeat.carries) {
         Carry cloned = {.initial = tensor_replaced(&cloner->clones, carry->initial),
                         .current = tensor_replaced(&cloner->clones, carry->current),
@@ -61,6 +82,7 @@ void clone_nodes(Cloner *cloner, Nodes nodes, Nodes *clones) {
         const Node *node = *each;
         if (node->kind == NODE_COMPUTE) PUSH(ctx, *clones, clone_compute(cloner, node));
         if (node->kind == NODE_REPEAT) PUSH(ctx, *clones, clone_loop(cloner, node));
+        if (node->kind == NODE_EXCHANGE) PUSH(ctx, *clones, clone_exchange(cloner, node));
         if (node->kind != NODE_CHECK) continue;
         Tensors reads = {0};
         node_reads(ctx, node, &reads);

@@ -4,6 +4,19 @@
 
 #include "tensor/nodes.h"
 
+/* A clone of an exchange in a loop, which will read what forward got. */
+typedef struct {
+    Tensor *original; /* the output in forward */
+    Axes iteration;   /* of each loop around it, outermost first: which, as a formula, and of how many */
+} Replay;
+
+/* What is known of backward's tensors because there are ranks. Their clones inherit it. */
+typedef struct {
+    Table summed;     /* the set of replicated tensors whose gradient is yet to be summed over the ranks */
+    Table replays;    /* from a tensor to its Replay */
+    Table recordings; /* replay.c's, by the original */
+} RankNotes;
+
 /* ---- clone.c: computing the forward values again ---- */
 
 typedef struct {
@@ -12,9 +25,11 @@ typedef struct {
     Tensors originals; /* the keys of that table */
     Rewrite rewrite;
     bool across_functions; /* the nodes come from another function, so their axes need new names */
+    RankNotes *ranks;
+    Axes loops; /* the counters of the clones of loops that are open */
 } Cloner;
 
-Cloner *cloner_new(Function *into, bool across_functions);
+Cloner *cloner_new(Function *into, bool across_functions, RankNotes *ranks);
 void cloner_map(Cloner *cloner, Tensor *original, Tensor *clone);
 
 /* Appends clones that define new temporaries. Of the checks, only those on sizes alone are cloned, and
@@ -36,6 +51,7 @@ typedef struct {
     Function *fn;
     Context *ctx;
     Table *active;
+    RankNotes *ranks;
     Nodes nodes;               /* made so far */
     Table parts;               /* from a tensor to the Tensors whose sum is its gradient */
     Tensors receivers;         /* the keys of that table */
@@ -89,7 +105,24 @@ const Expr *adjoint_masked(Context *ctx, Adjoint adjoint);
 /* Adds the nodes that sum a load's adjoint over the axes into a part of its tensor's gradient. */
 void contribute(Sweep *sweep, Pos pos, Axes axes, const Expr *load, Adjoint adjoint);
 
+/* ---- crossings.c, reverse_exchange.c and replay.c: going backwards on several ranks ---- */
+
+/* Before the sweep, gives per-rank work copies of the replicated values that it reads. A result whose
+ * gradient is not replicated may be replaced by such a copy. */
+void mark_crossings(Sweep *sweep, Tensors results, Tensors gradients);
+
+void reverse_crossing(Sweep *sweep, const Node *copy);
+void reverse_exchange(Sweep *sweep, const Node *node);
+
+/* After the sweep, makes the cloned exchanges in loops read recordings. Once backward's dead values are gone,
+ * the second makes forward save those that are still read. */
+void replay_exchanges(RankNotes *notes, Function *forward, Function *backward, Nodes nodes);
+void record_exchanges(RankNotes *notes, Function *forward, const Function *backward);
+
 /* ---- save.c: what forward hands to backward ---- */
+
+const char *saved_name(const Function *forward, const Function *backward,
+                       const Tensor *original); /* free in both */
 
 /* Decides for each forward value that backward reads whether it is recomputed, saved, or read from a
  * result, and changes both functions to match. `cloner` made backward's copy of forward. */

@@ -163,12 +163,15 @@ void reverse_loop(Sweep *sweep, Node *forward) {
     Context *ctx = sweep->ctx;
     const Expr *count = forward->repeat.counter.extent;
     const Expr *counter = function_fresh_var(sweep->fn, "back", TYPE_INDEX, 1);
-    Reversal reversal = {
-        .outer = sweep,
-        .body = {.fn = sweep->fn, .ctx = ctx, .active = sweep->active, .reversal = &reversal},
-        .loop = node_repeat(ctx, forward->pos, (Axis){counter, count}),
-        .iteration = expr_sub(ctx, expr_plus(ctx, count, -1), counter),
-        .cloner = cloner_new(sweep->fn, false)};
+    Reversal reversal = {.outer = sweep,
+                         .body = {.fn = sweep->fn,
+                                  .ctx = ctx,
+                                  .active = sweep->active,
+                                  .ranks = sweep->ranks,
+                                  .reversal = &reversal},
+                         .loop = node_repeat(ctx, forward->pos, (Axis){counter, count}),
+                         .iteration = expr_sub(ctx, expr_plus(ctx, count, -1), counter),
+                         .cloner = cloner_new(sweep->fn, false, sweep->ranks)};
     const Nodes recomputed = recompute_iteration(&reversal, forward);
     EACH (carry, forward->repeat.carries)
         if (carries_gradient(sweep, carry)) open_gradient_carry(&reversal, carry);

@@ -1,13 +1,10 @@
 /* Save or recompute. Backward starts with a clone of all of forward. Memory is dearer than arithmetic, so
  * a clone stays unless it is a long reduction or very costly; then forward hands the value over. */
 #include "base/text.h"
+#include "ir/replication.h"
 #include "tensor/gradient/gradient.h"
 
-enum {
-    MAX_RECOMPUTED_TERMS = 8,
-    MIN_SAVED_COST = 100,
-    NOMINAL_SIZE = 1024 /* stands for each run-time size where amounts of memory are compared */
-};
+enum { MAX_RECOMPUTED_TERMS = 8, MIN_SAVED_COST = 100 };
 
 typedef enum { CHOICE_RECOMPUTE, CHOICE_SAVE, CHOICE_READ_RESULT, CHOICE_OPEN } Choice;
 
@@ -25,7 +22,7 @@ typedef struct {
     Table values;      /* by clone */
     Tensors clones;    /* the keys of that table */
     Table needed;
-    Rewrite nominal_sizes;
+    Table differing; /* of forward */
 } Chooser;
 
 static Value judge_reduction(Context *ctx, const Node *node, Tensor *original) {
@@ -47,6 +44,7 @@ static Value judge_reduction(Context *ctx, const Node *node, Tensor *original) {
 }
 
 static Value judge(Context *ctx, const Node *node, Tensor *original) {
+    if (node->kind == NODE_EXCHANGE) return (Value){original, CHOICE_SAVE, "it comes from other ranks"};
     if (node->kind == NODE_REPEAT)
         return (Value){original, CHOICE_RECOMPUTE, "it comes from a loop, whose tape then stays in cache"};
     if (node->compute.reducer != OP_NONE) return judge_reduction(ctx, node, original);
@@ -56,8 +54,40 @@ static Value judge(Context *ctx, const Node *node, Tensor *original) {
     return (Value){original, CHOICE_RECOMPUTE, "it is pointwise and cheap"};
 }
 
+/* The replicated values that follow from an all-reduce and that per-rank work reads. Backward could compute
+ * them again only from the whole total, which would forbid splitting the all-reduce. */
+static Table gathered_values(const Chooser *chooser) {
+    Context *ctx = chooser->ctx;
+    Table following = {0}, gathered = {0};
+    if (chooser->forward->module->ranks < 2) return gathered;
+    EACH (each, chooser->forward->nodes) {
+        const Node *node = *each;
+        Tensor *output = node_output(node);
+        if (node->kind == NODE_EXCHANGE && node->exchange.kind == COLLECTIVE_ALLREDUCE &&
+            !node->exchange.whole)
+            table_add(ctx, &following, output);
+        Tensors reads = {0};
+        if (node->kind == NODE_COMPUTE) node_reads(ctx, node, &reads);
+        EACH (source, reads) {
+            if (!table_get(&following, *source)) continue;
+            if (table_get(&chooser->differing, output))
+                table_add(ctx, &gathered, *source);
+            else
+                table_add(ctx, &following, output);
+        }
+    }
+    return gathered;
+}
+
+/* Backward would not know that a replicated value is so if it read it from a result that does not say. */
+static bool can_be_read_back(const Chooser *chooser, const Tensor *tensor) {
+    return tensor->role == ROLE_OUTPUT &&
+           (!chooser->forward->module->ranks || tensor->replicated || table_get(&chooser->differing, tensor));
+}
+
 static void judge_values(Chooser *chooser, const Cloner *cloner) {
     Context *ctx = chooser->ctx;
+    const Table gathered = gathered_values(chooser);
     EACH (node, chooser->forward->nodes) {
         Tensors defined = {0};
         node_defines(ctx, *node, &defined);
@@ -65,8 +95,10 @@ static void judge_values(Chooser *chooser, const Cloner *cloner) {
             Tensor *clone = tensor_replaced(&cloner->clones, *original);
             Value *value = RECORD(ctx, &chooser->values, clone, Value);
             *value = judge(ctx, *node, *original);
+            if (value->choice == CHOICE_RECOMPUTE && table_get(&gathered, *original))
+                *value = (Value){*original, CHOICE_SAVE, "the work that leads to it can then be shared out"};
             PUSH(ctx, chooser->clones, clone);
-            if ((*original)->role != ROLE_OUTPUT) continue;
+            if (!can_be_read_back(chooser, *original)) continue;
             if (value->choice == CHOICE_SAVE)
                 value->choice = CHOICE_READ_RESULT;
             else if ((*node)->kind == NODE_COMPUTE && !dtype_is_narrow_float(clone->type))
@@ -88,17 +120,9 @@ static void need(Chooser *chooser, Tensors pending) {
     }
 }
 
-static double nominal_bytes(Chooser *chooser, const Tensor *tensor) {
-    double bytes = dtype_bytes(tensor->type);
-    for (int at = 0; at < tensor->rank; at++)
-        bytes *=
-            (double)expr_integer_or(expr_rewrite(&chooser->nominal_sizes, tensor->shape[at]), NOMINAL_SIZE);
-    return bytes;
-}
-
 /* Whether recomputing would read at least the tensor's own size on top of what backward reads anyway. */
 static bool reading_is_no_dearer(Chooser *chooser, const Tensor *result) {
-    double allowance = nominal_bytes(chooser, result);
+    double allowance = nominal_bytes(chooser->forward->module, result);
     Table seen = {0};
     Tensors pending = {0};
     tensor_sources(chooser->ctx, &chooser->definitions, result, &pending);
@@ -106,7 +130,7 @@ static bool reading_is_no_dearer(Chooser *chooser, const Tensor *result) {
         const Tensor *tensor = pending.at[--pending.count];
         if (table_get(&chooser->needed, tensor) || !table_add(chooser->ctx, &seen, tensor)) continue;
         if (comes_from_memory(chooser, tensor))
-            allowance -= nominal_bytes(chooser, tensor);
+            allowance -= nominal_bytes(chooser->forward->module, tensor);
         else
             tensor_sources(chooser->ctx, &chooser->definitions, tensor, &pending);
     }
@@ -130,16 +154,23 @@ static void settle_results(Chooser *chooser) {
     }
 }
 
-/* Makes the value an output of forward and an input of backward, under a name that is free in both. */
+const char *saved_name(const Function *forward, const Function *backward, const Tensor *original) {
+    Context *ctx = forward->module->ctx;
+    const char *name = intern(ctx, format(ctx, "saved_%s", original->name));
+    for (int number = 1; table_get(&forward->names, name) || table_get(&backward->names, name);)
+        name = intern(ctx, format(ctx, "saved_%s_%d", original->name, number++));
+    return name;
+}
+
+/* Makes the value an output of forward and an input of backward. */
 static Tensor *hand_over(Chooser *chooser, Tensor *original) {
     Context *ctx = chooser->ctx;
-    const char *name = intern(ctx, format(ctx, "saved_%s", original->name));
-    for (int number = 1;
-         table_get(&chooser->forward->names, name) || table_get(&chooser->backward->names, name);)
-        name = intern(ctx, format(ctx, "saved_%s_%d", original->name, number++));
+    const char *name = saved_name(chooser->forward, chooser->backward, original);
     Tensor *output = tensor_like(chooser->forward, name, ROLE_OUTPUT, original);
     Tensor *input = tensor_like(chooser->backward, name, ROLE_INPUT, original);
     output->saved = input->saved = true;
+    output->replicated = input->replicated =
+        chooser->forward->module->ranks && !table_get(&chooser->differing, original);
     PUSH(ctx, chooser->forward->nodes, node_copy(chooser->forward, original->pos, output, original));
     return input;
 }
@@ -168,9 +199,7 @@ static bool is_needed(const Chooser *chooser, const Tensor *clone) {
 void save_or_recompute(Function *forward, const Cloner *cloner) {
     Context *ctx = forward->module->ctx;
     Chooser chooser = {
-        .ctx = ctx, .forward = forward, .backward = cloner->into, .nominal_sizes = {.ctx = ctx}};
-    EACH (size, forward->module->sizes)
-        table_put(ctx, &chooser.nominal_sizes.done, *size, expr_index(ctx, NOMINAL_SIZE));
+        .ctx = ctx, .forward = forward, .backward = cloner->into, .differing = differing_tensors(forward)};
     find_definitions(ctx, chooser.backward->nodes, &chooser.definitions);
     judge_values(&chooser, cloner);
     Tensors roots = {0};

@@ -68,6 +68,10 @@ void sweep_nodes(Sweep *sweep, Nodes nodes) {
         if (!receives_gradient(sweep, node)) continue;
         if (node->kind == NODE_REPEAT)
             reverse_loop(sweep, node);
+        else if (node->kind == NODE_EXCHANGE)
+            reverse_exchange(sweep, node);
+        else if (table_get(&sweep->ranks->summed, computed_tensor(node)))
+            reverse_crossing(sweep, node);
         else
             differentiate_compute(sweep, node, take_gradient(sweep, computed_tensor(node)));
     }
