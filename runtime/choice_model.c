@@ -43,11 +43,11 @@ const Topology *layout_topology(Context *ctx, JobLayout layout) {
     return topology;
 }
 
-/* Of one rank. Chunks are counted once for each pass over them. */
+/* Of one rank, in chunks. The communicator follows values, not addresses: it adds straight from a peer's
+ * slot, and a copy through scratch costs nothing. A step that receives and sends is one pass. */
 typedef struct {
     double message_seconds;
-    int64_t sent, stored;
-    int64_t received_in_scratch, reduced_from_scratch;
+    int64_t received, passes;
 } Work;
 
 static double message_seconds(JobLayout layout, int rank, int peer) {
@@ -57,26 +57,21 @@ static double message_seconds(JobLayout layout, int rank, int peer) {
 static void add_block(Work *work, JobLayout layout, const Schedule *schedule, const Threadblock *block) {
     for (int at = block->first_step; at < block->first_step + block->step_count; at++) {
         const Step *step = &schedule->steps[at];
-        const StepTraits *traits = &step_traits[step->kind];
-        if (traits->receives) work->message_seconds += message_seconds(layout, block->rank, block->recv_peer);
-        if (traits->sends) work->message_seconds += message_seconds(layout, block->rank, block->send_peer);
-        if (traits->sends) work->sent += step->count;
-        if (traits->writes_dst) work->stored += step->count;
-        if (step->kind == STEP_RECV && step->dst_area == AREA_SCRATCH)
-            work->received_in_scratch += step->count;
-        if (step->kind == STEP_REDUCE && step->src_area == AREA_SCRATCH)
-            work->reduced_from_scratch += step->count;
+        if (step_traits[step->kind].receives) {
+            work->message_seconds += message_seconds(layout, block->rank, block->recv_peer);
+            work->received += step->count;
+        }
+        if (step_traits[step->kind].sends)
+            work->message_seconds += message_seconds(layout, block->rank, block->send_peer);
+        if (step_traits[step->kind].sends || step_traits[step->kind].receives) work->passes += step->count;
     }
 }
 
-/* A reduce reads straight from the peer's slot, so what arrives only to be added is never stored. */
 static Work work_of_rank(JobLayout layout, const Schedule *schedule, int rank) {
     const RankSchedule *own = &schedule->ranks[rank];
     Work work = {0};
     for (int block = own->first_block; block < own->first_block + own->block_count; block++)
         add_block(&work, layout, schedule, &schedule->blocks[block]);
-    work.stored -= work.received_in_scratch < work.reduced_from_scratch ? work.received_in_scratch
-                                                                        : work.reduced_from_scratch;
     return work;
 }
 
@@ -87,9 +82,9 @@ static CostLine core_cost(JobLayout layout, const Schedule *schedule) {
     for (int rank = 0; rank < layout.ranks; rank++) {
         const Work work = work_of_rank(layout, schedule, rank);
         most_seconds = fmax(most_seconds, work.message_seconds);
-        most_chunks = fmax(most_chunks, (double)work.stored);
+        most_chunks = fmax(most_chunks, (double)work.received);
         all_seconds += work.message_seconds;
-        all_chunks += (double)(work.sent + work.stored);
+        all_chunks += (double)work.passes;
     }
     const double buffers = (most_chunks + share * all_chunks) / collective_loop_chunks(&schedule->collective);
     return (CostLine){most_seconds + share * all_seconds, buffers / CORE_BANDWIDTH};

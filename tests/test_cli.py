@@ -26,7 +26,7 @@ fn norm(x: f32[B, C]) -> (y: f32[B, C]) {
 }
 """
 TWO = SCALE + "fn twice(v: f32[N]) -> (u: f32[N]) { u[i] = 2 * v[i] }\n"
-COMMANDS = ("run", "build", "check", "sim", "bench", "opt", "explain", "targets")
+COMMANDS = ("run", "build", "check", "sim", "bench", "tune", "opt", "explain", "targets")
 
 
 def identity(declaration):

@@ -353,9 +353,8 @@ def test_sim_lists_and_saves_topologies(plait):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("run c.plait", "cannot run"),
-        ("run c.plait -n 4", "cannot run"),
-        ("bench both.plait -e ring", "'ring' is a collective"),
+        ("run c.plait", "give one with -n"),
+        ("bench both.plait -e ring", "give one with -n"),
         ("opt f.xml", "no passes"),
         ("build c.plait -n 4 -o out", "--target msccl"),
         ("build c.plait -n 4 -o out --target cpu", "target 'cpu' does not take collectives"),

@@ -30,6 +30,9 @@ const Flag flags[FLAG_COUNT] = {
     [FLAG_NO_FUSE] = {0, "no-fuse", NULL, "keep them apart"},
     [FLAG_HOIST_WAITS] = {0, "hoist-waits", NULL, "gather the waits of a run of local reduces before it"},
     [FLAG_NO_HOIST_WAITS] = {0, "no-hoist-waits", NULL, "leave them in place (the default)"},
+    [FLAG_TYPE] = {0, "type", "TYPE", "of a collective's elements (default: f32, or that of -i)"},
+    [FLAG_OP] = {0, "op", "NAME", "sum (the default), product, min, max or average"},
+    [FLAG_OWN_BUFFERS] = {0, "own-buffers", NULL, "use the communicator's buffers, which ranks share"},
     [FLAG_SHOW_RANK] = {0, "show-rank", "R", "list the steps of this rank (default: 0)"},
     [FLAG_TRACE] = {0, "trace", "OUT.json", "write a timeline for Perfetto"},
     [FLAG_HTML] = {0, "html", "OUT.html", "write a timeline as one page"},
@@ -161,13 +164,7 @@ static bool take_option(Job *job, int count, char **words, int *at) {
     char *word = words[*at], *value = NULL;
     const char *command = job->command->name;
     const FlagId id = flag_in(word, &value);
-    if ((id == FLAG_RANKS || id == FLAG_ROOT) && (job->command->flags & FLAG_BIT(FLAG_ENTRY)) &&
-        !(job->command->flags & FLAG_BIT(id)))
-        return refuse(
-            job, PLAIT_BAD_USAGE,
-            "%s is for collectives, which this version cannot run; `plait check`, `build`, `explain` "
-            "and `sim` take them",
-            word);
+    if (id < FLAG_TARGET && job->command->run == command_tune) return refuse_to_tune_entry(job);
     if (id == FLAG_COUNT || !(job->command->flags & FLAG_BIT(id)))
         return refuse(job, PLAIT_BAD_USAGE, "`plait %s` has no option '%s'; `plait %s --help` lists them",
                       command, word, command);
@@ -180,6 +177,7 @@ static bool take_option(Job *job, int count, char **words, int *at) {
 }
 
 static bool take_file(Job *job, const char *word) {
+    if (job->command->run == command_tune) return refuse_to_tune_entry(job);
     if ((job->files.count && !job->command->compares) || !(job->command->flags & FLAG_BIT(FLAG_ENTRY)))
         return refuse(job, PLAIT_BAD_USAGE, "'%s' is one word too many for `plait %s %s`", word,
                       job->command->name, job->command->usage);

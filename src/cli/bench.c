@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/cli.h"
+#include "cli/operation.h"
 
 #define TIMED_SECONDS 0.5
 enum { LEAST_RUNS = 3 };
@@ -16,9 +16,12 @@ typedef struct {
 
 static bool call_functions(Bench *bench, int count) {
     Job *job = bench->job;
+    const PlaitTensor *tensors = plait_arrays_tensors(bench->arguments);
+    const int arguments = plait_arrays_count(bench->arguments);
     for (int function = 0; function < count; function++)
-        if (!succeeded(job, plait_call(job->module, function, plait_arrays_tensors(bench->arguments),
-                                       plait_arrays_count(bench->arguments), job->threads)))
+        if (!succeeded(job, job->comm ? plait_call_on(job->module, job->comm, function, tensors, arguments,
+                                                      job->threads)
+                                      : plait_call(job->module, function, tensors, arguments, job->threads)))
             return false;
     bench->forward_calls++;
     bench->other_calls += count > 1;
@@ -43,17 +46,22 @@ static void report_times(Job *job, bool with_backward, double *seconds, int runs
                time_text(median, median_text, sizeof median_text), runs, runs == 1 ? "run" : "runs");
 }
 
+/* Ranks take the slowest one's times, so that they start each run together and stop after the same one. */
 static bool time_functions(Bench *bench, int count) {
     Job *job = bench->job;
     const double first = seconds_now();
     int runs = 0;
-    for (double start = first;
-         job->repeat ? runs < job->repeat
-                     : runs < LEAST_RUNS || (runs < MAX_TIMED_RUNS && start - first < TIMED_SECONDS);) {
+    double elapsed = 0;
+    if (!take_largest(job, &elapsed, 1)) return false;
+    while (job->repeat ? runs < job->repeat
+                       : runs < LEAST_RUNS || (runs < MAX_TIMED_RUNS && elapsed < TIMED_SECONDS)) {
+        const double start = seconds_now();
         if (!call_functions(bench, count)) return false;
         const double end = seconds_now();
-        bench->seconds[runs++] = end - start;
-        start = end;
+        double times[] = {end - start, end - first};
+        if (!take_largest(job, times, COUNT_OF(times))) return false;
+        bench->seconds[runs++] = times[0];
+        elapsed = times[1];
     }
     report_times(job, count > 1, bench->seconds, runs);
     return true;
@@ -64,7 +72,12 @@ static void print_heading(const Bench *bench) {
     const PlaitInfo *info = plait_info(job->module);
     printf("%s on target %s", info->entry, info->target);
     if (info->machine) printf(" (%s)", info->machine);
-    if (job->threads) printf(", %d %s", job->threads, job->threads == 1 ? "thread" : "threads");
+    if (job->comm) {
+        fputs(", ", stdout);
+        print_layout(job);
+    }
+    if (job->threads)
+        printf(", %d %s%s", job->threads, job->threads == 1 ? "thread" : "threads", job->comm ? " each" : "");
     printf(", with %s\n", job->inputs ? "the given inputs" : "random inputs");
     const Columns columns = columns_for(bench->arguments);
     for (int number = 0; number < info->argument_count; number++) {
@@ -112,16 +125,20 @@ static bool measure(Bench *bench, double compile_seconds) {
     return true;
 }
 
+static const PlaitError *prepare(const Job *job, PlaitArrays **arguments) {
+    return job->comm ? plait_prepare_on(job->module, job->comm, job->inputs, job->seed, arguments)
+                     : plait_prepare(job->module, job->inputs, job->seed, arguments);
+}
+
 bool command_bench(Job *job) {
-    plait_set_default_sizes(job->options, true);
-    if (!open_files(job)) return false;
-    const double start = seconds_now();
-    if (!succeeded(job, plait_compile(job->source, job->options, &job->module))) return false;
-    const double compile_seconds = seconds_now() - start;
+    bool is_collective = false;
+    if (!open_entry(job, &is_collective)) return false;
+    if (is_collective) return bench_collective(job);
+    double compile_seconds = 0;
+    if (!compile_and_start(job, &compile_seconds)) return false;
     Bench bench = {.job = job, .seconds = calloc(MAX_TIMED_RUNS, sizeof(double))};
     const bool done = (bench.seconds || refuse(job, PLAIT_UNAVAILABLE, "out of memory")) &&
-                      succeeded(job, plait_prepare(job->module, job->inputs, job->seed, &bench.arguments)) &&
-                      measure(&bench, compile_seconds);
+                      succeeded(job, prepare(job, &bench.arguments)) && measure(&bench, compile_seconds);
     plait_arrays_free(bench.arguments);
     free(bench.seconds);
     return done;

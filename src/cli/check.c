@@ -211,6 +211,7 @@ static bool ranks_are_open(Job *job) {
 static void check_collectives(Checker *checker) {
     Job *job = checker->job;
     const bool has_several = !job->values[FLAG_ENTRY] && plait_entry(job->entries, 1);
+    if (has_several && !plait_entry(job->entries, 0)->is_collective && !take_inputs_of_rank(job, -1)) return;
     if (!open_topology_for_entry(job)) return;
     if (!has_several && !ranks_are_open(job)) {
         prove(job, job->options, &checker->whole);
@@ -243,7 +244,7 @@ static void judge(Checker *checker) {
     if (!open_source(job, &checker->whole) || !choose_half(job, &is_collective)) return;
     if (is_collective || (!job->values[FLAG_ENTRY] && count_collectives(job->entries)))
         check_collectives(checker);
-    else if (!succeeded(job, plait_check(job->source, job->options)))
+    else if (!take_inputs_of_rank(job, -1) || !succeeded(job, plait_check(job->source, job->options)))
         checker->whole.word = "malformed";
     if (!job->status) checker->whole.word = "ok";
 }

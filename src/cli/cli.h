@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 #include <plait/topology.h>
+#include <plait/tuning.h>
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
@@ -32,6 +33,9 @@ typedef enum {
     FLAG_NO_FUSE,
     FLAG_HOIST_WAITS,
     FLAG_NO_HOIST_WAITS,
+    FLAG_TYPE,
+    FLAG_OP,
+    FLAG_OWN_BUFFERS,
     FLAG_SHOW_RANK,
     FLAG_TRACE,
     FLAG_HTML,
@@ -73,11 +77,14 @@ typedef struct {
 extern const Flag flags[FLAG_COUNT];
 
 typedef struct Job Job;
+typedef struct Failure Failure;
+typedef struct MpiJob MpiJob;
 
 typedef struct {
     const char *name, *usage, *summary, *examples;
     FlagSet flags; /* that it takes */
     bool (*run)(Job *job);
+    bool runs_ranks;          /* it joins a job of mpiexec, and its sizes are those of calls to make */
     bool prefers_collectives; /* in a file with both, -n alone means the collective */
     bool compares;            /* it takes several files and entries, and its sizes are those to predict */
 } Command;
@@ -107,6 +114,15 @@ struct Job {
     double first_count_time;
     PlaitStatus status;
 
+    /* See ranks.h. */
+    int rank;
+    int launched_ranks; /* by mpiexec; else 0 */
+    int result_file;    /* in which rank 0 leaves the result for the process that started it */
+    Failure *failure;   /* where a rank keeps its failure; NULL if that is printed at once */
+    MpiJob *mpi;
+    PlaitComm *comm;
+    PlaitArrays *all_inputs; /* if `inputs` are one rank's part of them */
+
     PlaitOptions *options;
     PlaitSource *source;
     PlaitArrays *inputs; /* NULL without -i */
@@ -119,6 +135,8 @@ struct Job {
 static inline bool is_float(PlaitType type) {
     return type == PLAIT_F16 || type == PLAIT_BF16 || type == PLAIT_F32 || type == PLAIT_F64;
 }
+
+void finish_output(Job *job); /* main.c: prints the JSON, once */
 
 /* ---- arguments.c, help.c ---- */
 bool parse_arguments(Job *job, int count, char **words); /* those after the command's name; changes them */
@@ -144,9 +162,11 @@ void erase_progress(Job *job);
 char *make_printable(char *text); /* so that a user's text cannot steer the terminal */
 
 /* ---- report.c ---- */
+void record_failure(Job *job, const PlaitError *error);
 bool succeeded(Job *job, const PlaitError *error);    /* reports and frees an error */
 bool is_sound(Job *job, const PlaitVerdict *verdict); /* else it tells the story, as a failure */
 bool refuse(Job *job, PlaitStatus status, const char *format, ...) __attribute__((format(printf, 3, 4)));
+bool refuse_file(Job *job, const char *path, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 json_t *json_text(const char *text); /* null for NULL; takes any bytes */
 json_t *json_number(double value);   /* null unless it is finite */
@@ -155,8 +175,9 @@ json_t *result_list(Job *job, const char *key); /* made on first use; the result
 
 double seconds_now(void);
 
-enum { TIME_TEXT_BYTES = 32 };
-const char *time_text(double seconds, char *out, size_t capacity); /* 1.25 ms */
+enum { TIME_TEXT_BYTES = 32, TYPE_TEXT_BYTES = 256 };
+const char *array_type_text(const PlaitTensor *tensor, char *out, size_t capacity); /* f32[3, 4] */
+const char *time_text(double seconds, char *out, size_t capacity);                  /* 1.25 ms */
 
 /* The start of an array's row in a table: its name, type and shape. */
 typedef struct {
@@ -172,10 +193,17 @@ void report_kernels(Job *job, long forward_calls, long other_calls);
 
 /* ---- The commands ---- */
 bool has_file(Job *job);
-bool open_files(Job *job);                                   /* the source, and the inputs if there are any */
+bool open_files(Job *job); /* the source, and the inputs if there are any */
+bool open_inputs(Job *job);
+bool take_inputs_of_rank(Job *job, int rank);      /* with -n and -i; -1 for shapes alone */
+bool compile_and_start(Job *job, double *seconds); /* a function, and its ranks if it has any */
+const PlaitError *run_module(const Job *job, PlaitModule *module, PlaitArrays **outputs);
+bool deliver_outputs(Job *job, const PlaitArrays *outputs);  /* to -o or to stdout */
 void report_file(Job *job, json_t *files, const char *name); /* one that was written into -o */
 bool command_run(Job *job);
 bool command_bench(Job *job);
+bool command_tune(Job *job);
+bool refuse_to_tune_entry(Job *job);
 bool command_build(Job *job);
 bool command_check(Job *job);
 bool command_opt(Job *job);
@@ -194,6 +222,7 @@ int count_collectives(const PlaitEntries *entries);
 bool open_topology(Job *job, const char *spec, int ranks);
 bool open_topology_for_entry(Job *job); /* if one was named, for the ranks that the job's entry fixes */
 int chosen_entry(const Job *job);       /* the collective that -e names, or the only one; else -1 */
+bool has_root(PlaitCollective kind);
 json_t *json_proof(const PlaitSchedule *schedule);
 bool build_collective(Job *job);
 bool explain_collective(Job *job);

@@ -88,7 +88,7 @@ static json_t *json_story(const PlaitVerdict *verdict) {
     return story;
 }
 
-static bool has_root(PlaitCollective kind) {
+bool has_root(PlaitCollective kind) {
     return kind == PLAIT_BROADCAST || kind == PLAIT_REDUCE || kind == PLAIT_GATHER || kind == PLAIT_SCATTER;
 }
 

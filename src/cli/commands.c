@@ -17,12 +17,28 @@ void report_file(Job *job, json_t *files, const char *name) {
         printf("%s%s%s\n", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
 }
 
-bool open_files(Job *job) {
-    if (!has_file(job) || !succeeded(job, plait_source_read(job->files.at[0], &job->source))) return false;
+bool open_inputs(Job *job) {
     const char *inputs = job->values[FLAG_INPUT];
     if (inputs && !succeeded(job, plait_arrays_open(inputs, &job->inputs))) return false;
     plait_set_inputs(job->options, job->inputs);
     return true;
+}
+
+bool open_files(Job *job) {
+    return has_file(job) && succeeded(job, plait_source_read(job->files.at[0], &job->source)) &&
+           open_inputs(job);
+}
+
+bool take_inputs_of_rank(Job *job, int rank) {
+    if (!job->ranks || !job->inputs) return true;
+    if (job->all_inputs)
+        plait_arrays_free(job->inputs);
+    else
+        job->all_inputs = job->inputs;
+    const PlaitError *error =
+        plait_inputs_of_rank(job->source, job->options, job->all_inputs, rank, &job->inputs);
+    plait_set_inputs(job->options, job->inputs);
+    return succeeded(job, error);
 }
 
 bool command_build(Job *job) {
@@ -31,7 +47,8 @@ bool command_build(Job *job) {
     bool is_collective = false;
     if (!open_files(job) || !choose_half(job, &is_collective)) return false;
     if (is_collective) return build_collective(job);
-    if (!succeeded(job, plait_generate(job->source, job->options, &job->module)) ||
+    if (!take_inputs_of_rank(job, -1) ||
+        !succeeded(job, plait_generate(job->source, job->options, &job->module)) ||
         !succeeded(job, plait_write_files(job->module, folder)))
         return false;
     report_module(job);
@@ -72,7 +89,7 @@ bool command_opt(Job *job) {
     const char *until = job->values[FLAG_UNTIL];
     if (until && job->values[FLAG_PASSES])
         return refuse(job, PLAIT_BAD_USAGE, "give -p or --until, not both");
-    return open_files(job) &&
+    return open_files(job) && take_inputs_of_rank(job, -1) &&
            succeeded(job, until ? plait_apply_until(job->source, job->options, until, &job->module)
                                 : plait_apply_passes(job->source, job->options, job->passes, job->pass_count,
                                                      &job->module)) &&
@@ -91,7 +108,9 @@ bool command_explain(Job *job) {
     if (!open_files(job) || !choose_half(job, &is_collective)) return false;
     if (is_collective) return explain_collective(job);
     plait_set_default_sizes(job->options, true);
-    if (!succeeded(job, plait_generate(job->source, job->options, &job->module))) return false;
+    if (!take_inputs_of_rank(job, -1) ||
+        !succeeded(job, plait_generate(job->source, job->options, &job->module)))
+        return false;
     if (job->values[FLAG_DOT]) return print_text(job, PLAIT_TEXT_GRAPHVIZ, "dot");
     if (!job->result) return print_text(job, PLAIT_TEXT_EXPLANATION, NULL);
     report_module(job);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/ranks.h"
 
 /* A float is judged by the coarsest float among the arguments, whose rounding may have passed through it. */
 static double float_tolerance(const PlaitModule *module) {
@@ -45,7 +45,8 @@ static bool compare_outputs(Job *job, const PlaitArrays *arguments, const PlaitA
     for (int number = 0; number < plait_arrays_count(wanted); number++) {
         const char *name = plait_arrays_name(wanted, number);
         const PlaitTensor *want = &plait_arrays_tensors(wanted)[number];
-        const double error = error_between(plait_arrays_find(arguments, name), want);
+        double error = error_between(plait_arrays_find(arguments, name), want);
+        if (!take_largest(job, &error, 1)) return false;
         const bool agrees = error <= tolerance;
         wrong += !agrees;
         if (job->result) {
@@ -59,19 +60,22 @@ static bool compare_outputs(Job *job, const PlaitArrays *arguments, const PlaitA
         printf("  %7.1e  %s\n", error, agrees ? "ok" : "WRONG");
     }
     if (!job->result) putchar('\n');
-    return !wrong || refuse(job, PLAIT_BAD_INPUT, "%d of %d results differ from the interpreter's", wrong,
-                            plait_arrays_count(wanted));
+    return !wrong || job->rank ||
+           refuse(job, PLAIT_BAD_INPUT, "%d of %d results differ from the interpreter's", wrong,
+                  plait_arrays_count(wanted));
 }
 
 /* The same options give the same sizes, and so the same seed gives the same inputs. */
 bool check_against_interpreter(Job *job, const PlaitArrays *arguments) {
     plait_set_target(job->options, "interp");
     plait_set_machine(job->options, NULL);
+    plait_set_split(job->options, false);
+    plait_set_pipeline(job->options, false);
     plait_set_listener(job->options, NULL, NULL);
     PlaitModule *oracle = NULL;
     PlaitArrays *wanted = NULL;
     const bool agrees = succeeded(job, plait_compile(job->source, job->options, &oracle)) &&
-                        succeeded(job, plait_run(oracle, job->inputs, job->seed, job->threads, &wanted)) &&
+                        succeeded(job, run_module(job, oracle, &wanted)) &&
                         compare_outputs(job, arguments, wanted);
     plait_arrays_free(wanted);
     plait_module_free(oracle);

@@ -31,8 +31,8 @@ static void print_command_help(const Command *command) {
 
 static void print_overview(void) {
     puts("Plait compiles tensor programs: it differentiates them, fuses them, and runs them or writes C.\n"
-         "It also compiles collective algorithms: it proves them, predicts their time, and writes MSCCL "
-         "XML.\n\n"
+         "It also compiles collective algorithms: it proves them, predicts their time, runs them on several\n"
+         "ranks, and writes MSCCL XML.\n\n"
          "Usage: plait COMMAND FILE [OPTIONS]\n"
          "       plait COMMAND --help\n"
          "       plait --version\n\n"
@@ -45,7 +45,7 @@ static void print_overview(void) {
     puts("\nExamples:");
     for (int number = 0; command_at(number); number++) print_example(command_at(number)->examples);
     puts("\nExit status: 0 success, 1 wrong input, 2 wrong usage, 3 something is missing on this machine.\n"
-         "Environment: PLAIT_CACHE_DIR, CC, OMP_NUM_THREADS.");
+         "Environment: PLAIT_CACHE_DIR, CC, OMP_NUM_THREADS, PLAIT_ALGORITHM, PLAIT_TUNING, PLAIT_TIMEOUT.");
 }
 
 void print_help(const Command *command) {

@@ -60,6 +60,7 @@ static bool is_new_warning(Job *job, const char *text) {
 
 void hear(void *data, PlaitMessageKind kind, const char *text) {
     Job *job = data;
+    if (job->rank) return; /* rank 0 hears the same */
     if (kind == PLAIT_PROGRESS) {
         show_progress(job, text);
         return;

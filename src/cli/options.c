@@ -44,7 +44,8 @@ static void set_option(const Job *job, FlagId id, PlaitOptions *options) {
 
 static bool options_without_defines(Job *job, FlagSet left_out, PlaitOptions **options) {
     if (!succeeded(job, plait_options_new(options))) return false;
-    if (job->command->compares) left_out |= FLAGS_FROM(FLAG_BYTES, FLAG_MAX_BYTES);
+    if (job->command->compares || job->command->runs_ranks)
+        left_out |= FLAGS_FROM(FLAG_BYTES, FLAG_MAX_BYTES);
     plait_set_listener(*options, hear, job);
     plait_set_topology(*options, job->topology);
     for (FlagId id = 0; id < FLAG_COUNT; id++)

@@ -7,13 +7,17 @@
 #include <string.h>
 #include <time.h>
 
-#include "cli/cli.h"
-
-enum { TYPE_TEXT_BYTES = 256 };
+#include "cli/ranks.h"
 
 /* Of several failures in one job, the gravest gives the status, and the first in the input is the error. */
-static void record_failure(Job *job, const PlaitError *error) {
+void record_failure(Job *job, const PlaitError *error) {
     erase_progress(job);
+    if (job->failure) {
+        keep_failure(job->failure, error);
+        job->status = job->failure->status;
+        if (job->comm) plait_comm_abort(job->comm, error->message);
+        return;
+    }
     fflush(stdout); /* keeps the order when both streams go to one place */
     fputs(error->text, stderr);
     if (error->status > job->status) job->status = error->status;
@@ -49,6 +53,18 @@ bool refuse(Job *job, PlaitStatus status, const char *format, ...) {
     return false;
 }
 
+bool refuse_file(Job *job, const char *path, const char *format, ...) {
+    char message[1024], text[2 * sizeof message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    snprintf(text, sizeof text - 1, "%.900s: error: %s", path, make_printable(message));
+    memcpy(make_printable(text) + strlen(text), "\n", 2);
+    record_failure(job, &(PlaitError){PLAIT_BAD_INPUT, message, text, .path = path});
+    return false;
+}
+
 /* JSON is UTF-8, which a file's name need not be. */
 json_t *json_text(const char *text) {
     if (!text) return json_null();
@@ -79,7 +95,7 @@ json_t *result_list(Job *job, const char *key) {
     return json_object_get(job->result, key);
 }
 
-static const char *type_text(const PlaitTensor *tensor, char *out, size_t capacity) {
+const char *array_type_text(const PlaitTensor *tensor, char *out, size_t capacity) {
     size_t length = (size_t)snprintf(out, capacity, "%s", plait_type_name(tensor->type));
     for (int axis = 0; axis < tensor->rank && length < capacity; axis++)
         length += (size_t)snprintf(out + length, capacity - length, "%s%" PRId64 "%s", axis ? ", " : "[",
@@ -105,7 +121,7 @@ Columns columns_for(const PlaitArrays *arrays) {
         char type[TYPE_TEXT_BYTES];
         const int name_width = (int)strlen(plait_arrays_name(arrays, number));
         const int type_width =
-            (int)strlen(type_text(&plait_arrays_tensors(arrays)[number], type, sizeof type));
+            (int)strlen(array_type_text(&plait_arrays_tensors(arrays)[number], type, sizeof type));
         if (name_width > columns.name) columns.name = name_width;
         if (type_width > columns.type) columns.type = type_width;
     }
@@ -114,7 +130,7 @@ Columns columns_for(const PlaitArrays *arrays) {
 
 void print_array_heading(Columns columns, const char *name, const PlaitTensor *tensor) {
     char type[TYPE_TEXT_BYTES];
-    printf("%-*s  %-*s", columns.name, name, columns.type, type_text(tensor, type, sizeof type));
+    printf("%-*s  %-*s", columns.name, name, columns.type, array_type_text(tensor, type, sizeof type));
 }
 
 void report_module(Job *job) {

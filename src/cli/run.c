@@ -1,8 +1,9 @@
 /* `plait run`: compiles, runs once, and writes or sums up the results. */
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
-#include "cli/cli.h"
+#include "cli/operation.h"
 
 enum { SHOWN_WHOLE = 8 }; /* a result of at most so many elements is printed as it is */
 
@@ -76,19 +77,62 @@ static void report_outputs(Job *job, const PlaitArrays *outputs) {
     }
 }
 
-bool command_run(Job *job) {
-    plait_set_default_sizes(job->options, true);
-    PlaitArrays *outputs = NULL;
+bool deliver_outputs(Job *job, const PlaitArrays *outputs) {
     const char *path = job->values[FLAG_OUTPUT];
-    const bool done =
-        open_files(job) && succeeded(job, plait_compile(job->source, job->options, &job->module)) &&
-        succeeded(job, plait_run(job->module, job->inputs, job->seed, job->threads, &outputs)) &&
-        (!path || succeeded(job, plait_arrays_save(outputs, path)));
-    if (done) {
-        report_module(job);
-        report_outputs(job, outputs);
-        report_kernels(job, 1, 1);
+    if (job->rank) return true;
+    if (path && !succeeded(job, plait_arrays_save(outputs, path))) return false;
+    report_outputs(job, outputs);
+    return true;
+}
+
+/* Local ranks start after the compile, and so share it. */
+bool compile_and_start(Job *job, double *seconds) {
+    plait_set_default_sizes(job->options, true);
+    if (!take_inputs_of_rank(job, job->rank)) return false;
+    const double start = seconds_now();
+    if (!succeeded(job, plait_compile(job->source, job->options, &job->module))) return false;
+    *seconds = seconds_now() - start;
+    return !job->ranks || (start_ranks(job, job->ranks) && take_inputs_of_rank(job, job->rank));
+}
+
+const PlaitError *run_module(const Job *job, PlaitModule *module, PlaitArrays **outputs) {
+    return job->comm ? plait_run_on(module, job->comm, job->inputs, job->seed, job->threads, outputs)
+                     : plait_run(module, job->inputs, job->seed, job->threads, outputs);
+}
+
+static bool is_replicated(const PlaitModule *module, const char *name) {
+    const PlaitArgument *argument = NULL;
+    for (int number = 0; (argument = plait_argument(module, number)); number++)
+        if (argument->role == PLAIT_OUTPUT && !strcmp(argument->name, name)) return argument->replicated;
+    return false;
+}
+
+static bool deliver_from_ranks(Job *job, const PlaitArrays *outputs) {
+    Gathered all = {0};
+    bool done = gathered_new(job, plait_arrays_count(outputs), &all);
+    for (int number = 0; done && number < plait_arrays_count(outputs); number++) {
+        const char *name = plait_arrays_name(outputs, number);
+        const PlaitTensor *own = &plait_arrays_tensors(outputs)[number];
+        done = is_replicated(job->module, name) ? succeeded(job, plait_arrays_add(all.arrays, name, own))
+                                                : gather_output(job, &all, name, own);
     }
+    /* Nothing is written unless every rank got this far. */
+    done = done && succeeded(job, plait_comm_barrier(job->comm)) && deliver_outputs(job, all.arrays);
+    gathered_free(&all);
+    return done;
+}
+
+bool command_run(Job *job) {
+    bool is_collective = false;
+    if (!open_entry(job, &is_collective)) return false;
+    if (is_collective) return run_collective(job);
+    double seconds = 0;
+    if (!compile_and_start(job, &seconds)) return false;
+    report_module(job);
+    PlaitArrays *outputs = NULL;
+    const bool done = succeeded(job, run_module(job, job->module, &outputs)) &&
+                      (job->comm ? deliver_from_ranks(job, outputs) : deliver_outputs(job, outputs));
+    if (done) report_kernels(job, 1, 1);
     plait_arrays_free(outputs);
     return done;
 }
