@@ -68,6 +68,8 @@ generate_source(build_id ${core_sources} ${headers} ${library_sources})
 generate_source(library_files ${library_sources})
 file(GLOB page_sources CONFIGURE_DEPENDS src/target/timeline/page/*)
 generate_source(page_files ${page_sources})
+file(GLOB mpi_templates CONFIGURE_DEPENDS src/target/mpi/templates/*)
+generate_source(mpi_templates ${mpi_templates})
 
 # Everything but the command, with its internal headers: what the command and the unit tests link.
 add_library(plait_core STATIC $<TARGET_OBJECTS:plait_objects>)

@@ -1,13 +1,4 @@
-# Writes the C file OUTPUT with the text of each file of the timeline's page, which INPUTS lists.
-file(STRINGS "${INPUTS}" paths ENCODING UTF-8)
-string(REPEAT "." 96 one_line)
-set(code "#include \"target/timeline/page_files.h\"\n")
-foreach(path IN LISTS paths)
-    get_filename_component(name "${path}" NAME)
-    string(MAKE_C_IDENTIFIER "page_${name}" name)
-    file(READ "${path}" bytes HEX)
-    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
-    string(REGEX REPLACE "(${one_line})" "\\1\"\n    \"" bytes "${bytes}")
-    string(APPEND code "\nconst char ${name}[] =\n    \"${bytes}\";\n")
-endforeach()
-file(WRITE "${OUTPUT}" "${code}")
+# Embeds the files of the timeline's page.
+set(header target/timeline/page_files.h)
+set(prefix page)
+include("${CMAKE_CURRENT_LIST_DIR}/embed_files.cmake")

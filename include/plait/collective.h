@@ -229,6 +229,11 @@ PLAIT_API const PlaitError *plait_schedule_xml(PlaitSchedule *schedule, const ch
 PLAIT_API const PlaitError *plait_schedule_write(PlaitSchedule *schedule, const char *folder,
                                                  const char **name);
 
+/* The same for any target that takes collectives: "msccl" or "mpi". `names`, which may be NULL, gets those of
+ * the files, and a NULL after them; they last until the next such call. */
+PLAIT_API const PlaitError *plait_schedule_write_files(PlaitSchedule *schedule, const char *target,
+                                                       const char *folder, const char *const **names);
+
 /* Fails, with the name of the limit, unless the runtime of the options can hold the schedule. */
 PLAIT_API const PlaitError *plait_schedule_fits(const PlaitSchedule *schedule);
 

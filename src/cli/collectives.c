@@ -28,8 +28,12 @@ int chosen_entry(const Job *job) {
     return -1;
 }
 
-static bool targets_msccl(const Job *job) {
-    return job->values[FLAG_TARGET] && !strcmp(job->values[FLAG_TARGET], "msccl");
+static bool has_target(const Job *job, const char *name) {
+    return job->values[FLAG_TARGET] && !strcmp(job->values[FLAG_TARGET], name);
+}
+
+static bool targets_collectives(const Job *job) {
+    return has_target(job, "msccl") || has_target(job, "mpi");
 }
 
 /* Where the file cannot tell, the flags do. A file that does not parse is left for the compile to report. */
@@ -38,7 +42,7 @@ bool choose_half(Job *job, bool *is_collective) {
     *is_collective = plait_source_is_xml(job->source);
     if (*is_collective) return true;
     const bool hints_at_function = job->values[FLAG_GRAD] || job->values[FLAG_INPUT] || job->values[FLAG_DOT];
-    *is_collective = flag != FLAG_COUNT || targets_msccl(job) ||
+    *is_collective = flag != FLAG_COUNT || targets_collectives(job) ||
                      (job->ranks && job->command->prefers_collectives && !hints_at_function);
     plait_error_free(plait_entries_read(job->source, &job->entries));
     if (!plait_entry(job->entries, 0)) return true;
@@ -49,7 +53,7 @@ bool choose_half(Job *job, bool *is_collective) {
         *is_collective = named->is_collective;
     else if (plait_entry(job->entries, 0)->is_collective || !count_collectives(job->entries))
         *is_collective = plait_entry(job->entries, 0)->is_collective;
-    if (*is_collective || flag == FLAG_COUNT || targets_msccl(job)) return true;
+    if (*is_collective || flag == FLAG_COUNT || targets_collectives(job)) return true;
     return named ? refuse(job, PLAIT_BAD_USAGE, "--%s is for collectives, but '%s' is a function",
                           flags[flag].name, name)
                  : refuse(job, PLAIT_BAD_USAGE, "--%s is for collectives, but %s has none", flags[flag].name,
@@ -137,13 +141,17 @@ static bool compile_schedule(Job *job) {
 bool build_collective(Job *job) {
     if (!job->values[FLAG_TARGET])
         return refuse(job, PLAIT_BAD_USAGE,
-                      "the default target, cpu, does not take collectives; --target msccl writes MSCCL XML");
-    const char *name = NULL;
+                      "the default target, cpu, does not take collectives; --target msccl writes MSCCL XML, "
+                      "and --target mpi a C program");
+    if (has_target(job, "mpi") && !job->values[FLAG_RUNTIME]) plait_set_runtime(job->options, "none");
+    const char *const *names = NULL;
     if (!compile_schedule(job) || !is_sound(job, plait_verdict(job->schedule)) ||
-        !succeeded(job, plait_schedule_write(job->schedule, job->values[FLAG_OUTPUT], &name)))
+        !succeeded(job, plait_schedule_write_files(job->schedule, job->values[FLAG_TARGET],
+                                                   job->values[FLAG_OUTPUT], &names)))
         return false;
     if (job->result) json_object_set_new(job->result, "target", json_text(job->values[FLAG_TARGET]));
-    report_file(job, result_list(job, "files"), name);
+    json_t *files = result_list(job, "files");
+    for (; *names; names++) report_file(job, files, *names);
     return true;
 }
 

@@ -26,10 +26,11 @@ static const Command commands[] = {
      "plait run lib/collectives.plait -e ring_allreduce -n 4 --op max -i in.npz -o out.npz\n"
      "mpiexec -n 8 plait run allreduce.xml -i in.npz -o out.npz\n",
      RUNNING | FLAG_BIT(FLAG_OUTPUT), .run = command_run, .runs_ranks = true},
-    {"build", "FILE -o DIR", "write a function as C, or a collective as MSCCL XML",
+    {"build", "FILE -o DIR", "write a function as C, or a collective as MSCCL XML or as C for MPI",
      "plait build lib/nn.plait -e layernorm --grad -D C=1024 -o layernorm\n"
      "plait build lib/nn.plait -e softmax --machine neon -D C=1000 -o softmax\n"
      "plait build lib/collectives.plait -e ring_allreduce -n 8 --target msccl -o xml\n"
+     "plait build lib/collectives.plait -e ring_allreduce -n 8 --target mpi -o ring\n"
      "plait build xml/ring_allreduce.xml --target msccl --runtime rccl -o rccl\n",
      COMPILING | LOWERING | FLAG_BIT(FLAG_OUTPUT), .run = command_build},
     {"check", "FILE [-n RANKS]", "validate functions, and prove collectives and MSCCL XML",

@@ -1,6 +1,8 @@
 /* The targets, machines and passes of this version, and what this computer can run. */
 #include "driver/catalog.h"
 
+#include <string.h>
+
 #include "driver/error.h"
 #include "driver/native.h"
 #include "driver/pipeline.h"
@@ -90,7 +92,9 @@ static void probe(Context *ctx, void *data) {
     const Target *target = catalog_target(ctx, names->target);
     require_runs_here(ctx, target, catalog_machine(ctx, target, names->machine));
     if (target->takes_collectives)
-        fail(ctx, STATUS_MACHINE, NOWHERE, "Plait only writes it; MSCCL or RCCL runs it on GPUs");
+        fail(ctx, STATUS_MACHINE, NOWHERE, "Plait only writes it; %s",
+             strcmp(target->name, "mpi") ? "MSCCL or RCCL runs it on GPUs"
+                                         : "build it with CMake, and start it with mpiexec");
     if (target->default_machine && !native_compiler(ctx))
         fail(ctx, STATUS_MACHINE, NOWHERE, "there is no C compiler: install one, or name it in CC");
 }

@@ -27,8 +27,8 @@ void refuse_tensor_options(Context *ctx, const PlaitOptions *options) {
     settings_from(ctx, options, lower_defaults());
     const char *subject = "a collective";
     if (options->target && !catalog_target(ctx, options->target)->takes_collectives)
-        fail(ctx, STATUS_USAGE, NOWHERE, "target '%s' does not take collectives; theirs is 'msccl'",
-             options->target);
+        fail(ctx, STATUS_USAGE, NOWHERE,
+             "target '%s' does not take collectives; theirs are 'msccl' and 'mpi'", options->target);
     refuse_option(ctx, NOWHERE, options->gradients, "gradients", subject);
     refuse_option(ctx, NOWHERE, options->machine, "a machine", subject);
     refuse_option(ctx, NOWHERE, options->inputs, "input arrays", subject);

@@ -17,6 +17,7 @@ void plait_schedule_free(PlaitSchedule *schedule) {
     if (!schedule) return;
     context_free(schedule->xml_memory);
     context_free(schedule->explanation_memory);
+    context_free(schedule->names_memory);
     context_free(schedule->ctx);
     plait_source_free(schedule->source);
     free(schedule);

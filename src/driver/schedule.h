@@ -22,7 +22,7 @@ struct PlaitSchedule {
 
     const char *file_name;
     const char *xml; /* NULL until it is asked for */
-    Context *xml_memory, *explanation_memory;
+    Context *xml_memory, *explanation_memory, *names_memory;
 };
 
 /* Fills in what the API shows, once the schedule and its verdict are there. */

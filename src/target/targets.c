@@ -11,7 +11,11 @@ static const Target target_interp = {.name = "interp",
 static const Target target_msccl = {
     .name = "msccl", .summary = "MSCCL XML, from a collective", .takes_collectives = true};
 
-static const Target *const targets[] = {&target_interp, &target_c, &target_cpu, &target_msccl};
+static const Target target_mpi = {.name = "mpi",
+                                  .summary = "a C program that needs only MPI, from a collective",
+                                  .takes_collectives = true};
+
+static const Target *const targets[] = {&target_interp, &target_c, &target_cpu, &target_msccl, &target_mpi};
 
 const Target *target_at(int number) {
     return number >= 0 && number < COUNT_OF(targets) ? targets[number] : NULL;
