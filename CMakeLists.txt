@@ -101,6 +101,7 @@ target_link_libraries(plait_command PRIVATE plait_core)
 set_target_properties(plait_command PROPERTIES OUTPUT_NAME plait)
 install(TARGETS plait_command)
 
+include(cmake/mpi.cmake)
 include(cmake/install.cmake)
 if(PLAIT_PYTHON)
     add_subdirectory(python)

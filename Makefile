@@ -15,7 +15,7 @@ export PLAIT_BUILD_DIR = $(abspath $(BUILD))
 
 all:
 	$(configure)
-	$(compile) --target plait_shared plait_comm plait_command
+	$(compile) --target plait_shared plait_comm plait_mpi plait_command
 
 demo: needs-build all
 	"$(BUILD)/plait" bench lib/mhc.plait -e mhc_layer --grad -D B=256 -D n=4 -D C=1024 --check

@@ -19,6 +19,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mpi_support import found_mpis
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("PLAIT_BUILD_DIR") or ROOT / "build").resolve()
 TARGETS = ("interp", "c", "cpu")
@@ -156,3 +158,9 @@ def pytest_itemcollected(item):
     """So that `-m "not outside"` leaves out the tests whose needs cannot be installed."""
     if {"corpus", "outside_verdict"} & set(item.fixturenames):
         item.add_marker("outside")
+
+
+@pytest.fixture(params=found_mpis(BUILD) or [None], ids=lambda mpi: mpi.name if mpi else "none")
+def mpi(request):
+    """Runs the test once for each MPI that the build found. See mpi_support.py."""
+    return request.param or pytest.skip("needs Open MPI or MPICH")
