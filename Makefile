@@ -19,6 +19,8 @@ all:
 
 demo: needs-build all
 	"$(BUILD)/plait" bench lib/mhc.plait -e mhc_layer --grad -D B=256 -D n=4 -D C=1024 --check
+	"$(BUILD)/plait" check lib/collectives.plait -e ring_allreduce -n 8
+	"$(BUILD)/plait" run examples/data_parallel_mhc.plait -n 2 --grad -D B=64 -D n=4 -D C=256
 
 python: needs-build needs-test
 	$(configure) $(with_python)

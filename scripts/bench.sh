@@ -19,18 +19,24 @@ install_torch() {
 
 find_torch() { PATH=$PATH:$own/bin "$root/scripts/find_python.sh" torch; }
 
-collectives='' tensors='' previous=''
+collectives='' combine='' tensors='' previous=''
 for word in "$@"; do
     case $previous:$word in
     --rounds:* | --only:* | *:-*) ;;
     *:collective*) collectives=yes ;;
+    *:combine) combine=yes ;;
     *) tensors=yes ;;
     esac
     previous=$word
 done
-if [ -z "$collectives$tensors" ]; then collectives=yes tensors=yes; fi
+if [ -z "$collectives$combine$tensors" ]; then collectives=yes combine=yes tensors=yes; fi
 
 status=0
+if [ -n "$combine" ]; then
+    "$root/bench/combine.sh" "$@" || status=$?
+    if [ -z "$collectives$tensors" ] || [ $status -gt 1 ]; then exit $status; fi
+    echo
+fi
 if [ -n "$collectives" ]; then
     "$("$root/scripts/find_python.sh" numpy pytest Python.h)" "$root/bench/collectives.py" "$@" || status=$?
     if [ -z "$tensors" ] || [ $status -gt 1 ]; then exit $status; fi

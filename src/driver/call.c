@@ -262,7 +262,9 @@ static const PlaitError *call_with(const char *caller, PlaitComm *comm, Call cal
     call.link = &link;
     call.body = check_and_run;
     const PlaitError *error = misuse(caller, &call);
-    return link_finish(&link, error ? error : with_runner(call));
+    if (error) return link_finish(&link, error);
+    error = link_finish(&link, with_runner(call));
+    return !error && call.module->callees.at[call.function].checks_late ? plait_comm_barrier(comm) : error;
 }
 
 const PlaitError *plait_call(PlaitModule *module, int function, const PlaitTensor *arguments, int count,

@@ -104,7 +104,7 @@ static void describe_function(Describer *describer, const Function *fn) {
         check_agreement(ctx, argument->tensor, tensor);
         *(tensor->role == ROLE_INPUT ? &argument->shown.read_by : &argument->shown.written_by) |= bit;
     }
-    PUSH(ctx, module->callees, (Callee){.fn = fn, .slots = slots});
+    PUSH(ctx, module->callees, (Callee){.fn = fn, .slots = slots, .checks_late = function_checks_late(fn)});
     block_visit(fn->body, collect_checks_and_kernels, module);
     block_transfers(ctx, fn->body, &module->transfers);
 }

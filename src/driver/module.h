@@ -23,6 +23,7 @@ typedef struct {
     const Function *fn;
     int *slots; /* the number among the module's arguments of each of the function's */
     VEC(const Stmt *) checks;
+    bool checks_late;
 } Callee;
 
 typedef struct {

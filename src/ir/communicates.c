@@ -1,4 +1,4 @@
-/* Whether a module needs a communicator to run. */
+/* Whether a module needs a communicator to run, and whether a function needs a barrier at its end. */
 #include "ir/graph.h"
 #include "ir/plan.h"
 
@@ -45,4 +45,29 @@ bool module_communicates(const Module *module) {
         block_visit((*fn)->body, search_stmt, &search);
     }
     return search.found;
+}
+
+typedef struct {
+    bool has_called, checks_late;
+} Progress;
+
+static void follow_stmt(Stmt *stmt, void *data) {
+    Progress *progress = data;
+    progress->has_called |= stmt->kind == STMT_TRANSFER;
+    progress->checks_late |= stmt->kind == STMT_CHECK && progress->has_called;
+}
+
+static void follow_nodes(Nodes nodes, Progress *progress) {
+    EACH (node, nodes) {
+        progress->has_called |= (*node)->kind == NODE_EXCHANGE;
+        progress->checks_late |= (*node)->kind == NODE_CHECK && progress->has_called;
+        if ((*node)->kind == NODE_REPEAT) follow_nodes((*node)->repeat.body, progress);
+    }
+}
+
+bool function_checks_late(const Function *fn) {
+    Progress progress = {0};
+    follow_nodes(fn->nodes, &progress);
+    block_visit(fn->body, follow_stmt, &progress);
+    return progress.checks_late;
 }

@@ -171,4 +171,8 @@ void block_transfers(Context *ctx, Block block, Block *found);
 /* Whether a graph or a plan of the module has a collective call, or asks for its rank (communicates.c). */
 bool module_communicates(const Module *module);
 
+/* Whether a check comes after a collective call. A rank may then have sent values that it goes on to reject,
+ * so a run must end with a barrier, which no rank passes unless all have passed their checks. */
+bool function_checks_late(const Function *fn);
+
 #endif

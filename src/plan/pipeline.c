@@ -8,14 +8,11 @@
 #include "plan/passes.h"
 #include "plan/rows.h"
 
-#ifndef TILE_KIB
-#define TILE_KIB 128
-#endif
 enum {
-    TILE_BYTES = TILE_KIB * 1024, /* of one share: a few such tiles fit a core's own cache */
-    UNKNOWN_TILE_ROWS = 16,       /* where the length of a row is a run-time size */
-    CONTRACTION_ROWS = 128, /* keeps a contraction's reuse of its weights, and has rows for many threads */
-    CONTRACTION_DEPTH = 32, /* iterations for each element that is transferred */
+    TILE_BYTES = 128 * 1024, /* of one share: a few such tiles fit a core's own cache */
+    UNKNOWN_TILE_ROWS = 16,  /* where the length of a row is a run-time size */
+    CONTRACTION_ROWS = 128,  /* keeps a contraction's reuse of its weights, and has rows for many threads */
+    CONTRACTION_DEPTH = 32,  /* iterations for each element that is transferred */
 };
 
 /* The statements between two groups of transfers, sorted into the pipeline and those around it. */

@@ -8,19 +8,21 @@
 
 #include "ir_support.h"
 
+#define FAIL_TEST(...) (print_error(__VA_ARGS__), print_error("\n"), assert_true(false))
+
 enum { TIMEOUT_SECONDS = 120, MAX_INPUTS = 32 };
 
 void expect_success(const PlaitError *error) {
-    if (error) fail_msg("%s", error->text);
+    if (error) FAIL_TEST("%s", error->text);
 }
 
 void expect_failure(const PlaitError *error, PlaitStatus status, const char *words) {
     if (!error) {
-        fail_msg("no error, but one with \"%s\" was expected", words);
+        FAIL_TEST("no error, but one with \"%s\" was expected", words);
         return;
     }
     if (error->status != status || !strstr(error->message, words))
-        fail_msg("status %d: %s", (int)error->status, error->text);
+        FAIL_TEST("status %d: %s", (int)error->status, error->text);
     plait_error_free(error);
 }
 
@@ -140,8 +142,8 @@ static void expect_close(const char *name, const PlaitTensor *found, const Plait
     for (int64_t at = 0; at < elements; at++) largest = fmax(largest, fabs(plait_tensor_get(wanted, at)));
     for (int64_t at = 0; at < elements; at++)
         if (!(fabs(plait_tensor_get(found, at) - plait_tensor_get(wanted, at)) <= tolerance * largest))
-            fail_msg("element %lld of %s is %g, not %g", (long long)at, name, plait_tensor_get(found, at),
-                     plait_tensor_get(wanted, at));
+            FAIL_TEST("element %lld of %s is %g, not %g", (long long)at, name, plait_tensor_get(found, at),
+                      plait_tensor_get(wanted, at));
 }
 
 void expect_same_outputs(const Team *found, const Team *wanted, const PlaitModule *module, double tolerance) {

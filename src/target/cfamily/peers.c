@@ -157,8 +157,11 @@ void print_function_on_comm(Unit *unit, const Function *fn) {
     text_printf(&unit->code, "%s {\n", c_signature_on_comm(fn));
     print_pattern(unit, "    @_link @_own = {.comm = comm};\n    @_peers peers;\n"
                         "    if (!@_start(state, &@_own, &peers)) return @_finish(state, &@_own, -2);\n");
-    text_printf(&unit->code, "    const int status = %s_on(state, &peers", c_function_name(fn));
+    text_printf(&unit->code, "    int status = %s_on(state, &peers", c_function_name(fn));
     EACH (size, unit->module->sizes) text_printf(&unit->code, ", %s", c_name(unit->module, (*size)->name));
     EACH (tensor, fn->arguments) text_printf(&unit->code, ", %s", c_name(unit->module, (*tensor)->name));
-    print_pattern(unit, ");\n    return @_finish(state, &@_own, status);\n}\n\n");
+    text_put(&unit->code, ");\n");
+    if (function_checks_late(fn))
+        print_pattern(unit, "    if (!status && (@_own.error = plait_comm_barrier(comm))) status = -2;\n");
+    print_pattern(unit, "    return @_finish(state, &@_own, status);\n}\n\n");
 }
