@@ -20,7 +20,7 @@ typedef struct {
     Context *ctx;
     const ChunkProgram *whole;
     int ranks, chunks, share;
-    VEC(Partial) sums; /* in the order of the trace's contents */
+    Partial *sums; /* in the order of the trace's contents */
     VEC(Move) moves;
     int *renumbered;
 } Cut;
@@ -47,7 +47,7 @@ static void add_move(ChunkProgram *program, ChunkPlace from, ChunkPlace to, bool
 static Partial partial_at(const Cut *cut, ChunkProgram *trace, ChunkPlace at) {
     const Contents *contents = &trace->contents;
     const Content content = chunks_content(trace, chunk_at(trace, at), 0);
-    if (content_is_sum(contents, content)) return cut->sums.at[content - contents_first_sum(contents)];
+    if (content_is_sum(contents, content)) return cut->sums[content - contents_first_sum(contents)];
     return (Partial){content_origin(contents, content).index, 1};
 }
 
@@ -61,7 +61,7 @@ static bool trace_move(Cut *cut, ChunkProgram *trace, Move move) {
         moved.terms += there.terms;
         if (there.index != moved.index || moved.terms > cut->ranks) return false;
         move.ends = moved.terms == cut->ranks;
-        PUSH(cut->ctx, cut->sums, moved);
+        cut->sums[trace->contents.sums.count] = moved;
     }
     add_move(trace, move.from, move.to, move.transfer->reduces);
     PUSH(cut->ctx, cut->moves, move);
@@ -70,6 +70,7 @@ static bool trace_move(Cut *cut, ChunkProgram *trace, Move move) {
 
 static bool trace_moves(Cut *cut) {
     ChunkProgram *trace = program_like(cut, "trace", cut->whole->collective);
+    cut->sums = NEW_ARRAY(cut->ctx, Partial, cut->whole->moved);
     EACH (transfer, cut->whole->transfers) {
         Move move = {.transfer = transfer, .from = transfer->from, .to = transfer->to};
         for (int at = 0; at < transfer->count; at++, move.from.index++, move.to.index++)

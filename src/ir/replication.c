@@ -11,10 +11,14 @@ typedef VEC(Reader) Readers;
 
 typedef struct {
     Context *ctx;
-    const Expr *rank; /* NULL without ranks */
+    const Module *module;
     Table readers, differing;
     VEC(const Tensor *) found;
 } Spread;
+
+static bool is_rank(const Module *module, const Expr *expr) {
+    return expr->op == OP_VAR && module->ranks && expr == module_rank(module);
+}
 
 static void differs(Spread *spread, const Tensor *tensor, Difference why) {
     if (table_get(&spread->differing, tensor)) return;
@@ -28,7 +32,7 @@ static void connect(Spread *spread, const Tensor *source, Reader reader) {
 }
 
 static void connect_expr(Spread *spread, const Expr *expr, Reader reader) {
-    if (expr == spread->rank) differs(spread, reader.tensor, (Difference){.node = reader.node});
+    if (is_rank(spread->module, expr)) differs(spread, reader.tensor, (Difference){.node = reader.node});
     if (expr->op == OP_LOAD) connect(spread, expr->tensor, reader);
     for (int at = 0; at < expr->count; at++) connect_expr(spread, expr->args[at], reader);
 }
@@ -59,7 +63,7 @@ static void connect_nodes(Spread *spread, Nodes nodes) {
 }
 
 Table differing_tensors(const Function *fn) {
-    Spread spread = {.ctx = fn->module->ctx, .rank = fn->module->ranks ? module_rank(fn->module) : NULL};
+    Spread spread = {.ctx = fn->module->ctx, .module = fn->module};
     EACH (argument, fn->arguments)
         if ((*argument)->role == ROLE_INPUT && !(*argument)->replicated)
             differs(&spread, *argument, (Difference){0});
