@@ -70,10 +70,14 @@ class Model:
         """Runs the source, compares results and gradients with the model's, and gives them."""
         random = np.random.default_rng(1)
         expected = self.results(ranks, inputs)
-        weights = {key: random.normal(size=value.shape).astype(value.dtype) for key, value in expected.items()}
+        weights = {
+            key: random.normal(size=value.shape).astype(value.dtype) for key, value in expected.items()
+        }
         arrays = {**inputs, **{f"d_{key}": weight for key, weight in weights.items() if grad}}
         env = {"PLAIT_TIMEOUT": 60, "OMP_NUM_THREADS": 1}
-        got = plait.run(self.source, arrays, "-n", ranks, *flags, entry=self.entry, grad=grad, env=env, **options)
+        got = plait.run(
+            self.source, arrays, "-n", ranks, *flags, entry=self.entry, grad=grad, env=env, **options
+        )
         for name, value in expected.items():
             assert got[name].shape == value.shape, name
             scale = np.max(np.abs(value), initial=1)

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+
+from conftest import ROOT
 from ranks_model import (
     OPERATIONS,
     Model,
@@ -15,14 +17,13 @@ from ranks_model import (
     rmsnorm,
 )
 
-from conftest import ROOT
-
 every_count = pytest.mark.parametrize("ranks", [1, 2, 3, 4])
 
 FOUR_CALLS = Model(
     """
     fn f(x: f64[B, C]) -> (a: replicated f64[B, C], g: replicated f64[ranks * B, C], s: f64[B // ranks, C],
-                           t: f64[B, C], again: f64[B, C], columns: f64[B, C // ranks], wide: f64[B, C * ranks]) {
+                           t: f64[B, C], again: f64[B, C], columns: f64[B, C // ranks],
+                           wide: f64[B, C * ranks]) {
         a = all_reduce(x)
         g = all_gather(x)
         s = reduce_scatter(x, mean)
@@ -57,7 +58,11 @@ def test_no_rows(plait, target):
 def test_operations(plait, op, dtype):
     result = "f32" if op == "mean" and dtype != "f64" else "f64" if dtype == "f64" else "i64"
     source = f"fn f(x: {dtype}[B]) -> (y: replicated {result}[B]) {{ y = all_reduce(x, op = {op}) }}"
-    x = np.random.default_rng(0).integers(0, 3, (3, 20)).astype({"f64": "f8", "i32": "i4", "bool": "?"}[dtype])
+    x = (
+        np.random.default_rng(0)
+        .integers(0, 3, (3, 20))
+        .astype({"f64": "f8", "i32": "i4", "bool": "?"}[dtype])
+    )
     Model(source, lambda x: {"y": all_reduce(x, op)}).check(plait, 3, {"x": x}, tolerance=1e-6)
 
 
@@ -89,7 +94,12 @@ def test_rank_in_subscripts_and_ranges(plait, target):
     def model(v):
         mine = v[0].reshape(3, -1)
         before = np.cumsum(mine.sum(axis=1)) - mine.sum(axis=1)
-        return {"mine": mine, "before": before, "left": np.append(0, mine[:-1, -1]), "hot": np.eye(3) * v[0, 0]}
+        return {
+            "mine": mine,
+            "before": before,
+            "left": np.append(0, mine[:-1, -1]),
+            "hot": np.eye(3) * v[0, 0],
+        }
 
     subject = Model(source, model)
     subject.check(plait, 3, subject.inputs(3, {"v": (12,)}), grad=True, target=target)
@@ -105,7 +115,11 @@ def test_the_new_names_are_not_reserved(plait):
     }
     fn g(x: f64[N]) -> (y: f64[N]) { y[rank] += x[rank] }"""
     x = np.arange(3.0)
-    assert plait.run(source, {"x": x, "replicated": np.float64(100)}, entry="f")["y"].tolist() == [113, 115, 117]
+    assert plait.run(source, {"x": x, "replicated": np.float64(100)}, entry="f")["y"].tolist() == [
+        113,
+        115,
+        117,
+    ]
     assert plait.run(source, {"x": x}, entry="g")["y"].tolist() == [0, 1, 2]
 
 
@@ -139,7 +153,8 @@ def loops_model(x, w, steps):
 
 LOOPS = Model(
     """
-    fn f(x: f64[B, C], w: replicated f64[C], steps: replicated f64[3]) -> (y: f64[B, C], s: replicated f64[C]) {
+    fn f(x: f64[B, C], w: replicated f64[C], steps: replicated f64[3])
+        -> (y: f64[B, C], s: replicated f64[C]) {
         y = x
         s = w
         repeat t in 0..3 {
@@ -149,8 +164,6 @@ LOOPS = Model(
     }""",
     loops_model,
 )
-
-
 
 
 @every_count
@@ -221,13 +234,22 @@ def mlp_model(x, up, down, weight):
 @every_count
 def test_tensor_parallel_mlp(plait, target, ranks):
     subject = Model(ROOT / "examples" / "tensor_parallel_mlp.plait", mlp_model, entry="mlp")
-    inputs = subject.inputs(ranks, {"x": (7, 16), "up": (5, 16), "down": (16, 5), "weight": (16,)}, np.float32)
+    inputs = subject.inputs(
+        ranks, {"x": (7, 16), "up": (5, 16), "down": (16, 5), "weight": (16,)}, np.float32
+    )
     subject.check(plait, ranks, inputs, grad=True, target=target, tolerance=1e-4)
 
 
 def test_data_parallel_step_equals_one_rank_with_all_batches(plait, target):
     source = ROOT / "examples" / "data_parallel_mhc.plait"
-    shapes = {"x": (3, 2, 8), "target": (3, 2, 8), "phi": (8, 16), "alpha": (3,), "bias": (8,), "weight": (8,)}
+    shapes = {
+        "x": (3, 2, 8),
+        "target": (3, 2, 8),
+        "phi": (8, 16),
+        "alpha": (3,),
+        "bias": (8,),
+        "weight": (8,),
+    }
     inputs = {**Model(source, None, "mhc_loss").inputs(2, shapes, np.float32), "d_loss": np.float32(1)}
     joined = {**inputs, **{name: inputs[name].reshape(1, 6, 2, 8) for name in ("x", "target")}}
     apart = plait.run(source, inputs, "-n", 2, grad=True, target=target)

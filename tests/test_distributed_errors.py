@@ -1,7 +1,8 @@
-"""Wrong uses of collectives, ranks and replicated values get a diagnostic that names the cause and the place."""
+"""Wrong uses of collectives, ranks and replicated values get an error that names cause and place."""
 
 import numpy as np
 import pytest
+
 from ranks_model import graph_text
 
 PRELUDE = """import collectives
@@ -69,7 +70,9 @@ def test_a_named_algorithm_is_proved(plait):
 
 
 def test_only_sums_and_means_have_gradients(plait):
-    assert "all_reduce with max has no gradient" in refusal(plait, "y = all_reduce(x, max)", "-n", 2, "--grad")
+    assert "all_reduce with max has no gradient" in refusal(
+        plait, "y = all_reduce(x, max)", "-n", 2, "--grad"
+    )
 
 
 @pytest.mark.parametrize(
@@ -120,7 +123,9 @@ IR_CHANGES = {
 
 @pytest.mark.parametrize("change", IR_CHANGES)
 def test_wrong_ir(plait, change):
-    source = "import collectives\nfn f(x: f32[B]) -> (y: replicated f32[B]) { y = all_reduce(x, ring_allreduce) }"
+    source = (
+        "import collectives\nfn f(x: f32[B]) -> (y: replicated f32[B]) { y = all_reduce(x, ring_allreduce) }"
+    )
     text = graph_text(plait, source)
     assert change[0] in text
     assert IR_CHANGES[change] in plait.fails("check", plait.write(text.replace(*change), "changed.ir"))

@@ -9,9 +9,9 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
-from ranks_model import Model, all_gather, all_reduce, all_to_all, rank_like, reduce_scatter
 
 from conftest import TARGETS
+from ranks_model import Model, all_gather, all_reduce, all_to_all, rank_like, reduce_scatter
 
 COLUMNS = 12  # which 1 to 4 ranks divide
 SEEDS = range(*map(int, os.environ.get("PLAIT_SEEDS", "0:40").split(":")))
@@ -35,7 +35,9 @@ ROW_WISE = [
     Step("{y}[b, c] = cos({a}[b, c] + b)", lambda a, b, v: np.cos(a + np.arange(a.shape[1])[:, None])),
 ]
 OTHERS = [
-    Step("{y}[b, c] = {a}[b, c] + sum[k]({b}[k, c]) / 8", lambda a, b, v: a + b.sum(1, keepdims=True) / 8, both),
+    Step(
+        "{y}[b, c] = {a}[b, c] + sum[k]({b}[k, c]) / 8", lambda a, b, v: a + b.sum(1, keepdims=True) / 8, both
+    ),
     Step("{y}[b, c] = {a}[B - 1 - b, c] - {b}[b, c]", lambda a, b, v: a[:, ::-1] - b, both),
     Step("{y} = cos({a} + rank)", lambda a, b, v: np.cos(a + rank_like(a)), never),
     Step("{y} = all_to_all({a}, axis = 1)", lambda a, b, v: all_to_all(a, 1), never),
@@ -124,7 +126,8 @@ def test_random_function(plait, seed):
     )
     source = (
         "import collectives\n"
-        f"fn f(x: f64[B, C], r: replicated f64[B, C], g: replicated f64[C], w: replicated f64[C, C]) -> ({declared}) {{\n"
+        f"fn f(x: f64[B, C], r: replicated f64[B, C], g: replicated f64[C], w: replicated f64[C, C])"
+        f" -> ({declared}) {{\n"
         f"{text}\n" + "".join(f"{result} = {name}\n" for result, name in results.items()) + "}"
     )
     print(source)  # pytest shows this if the test fails

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 import pytest
-from ranks_model import Model, all_reduce, calls, graph_text, rmsnorm
 
 from conftest import ROOT
+from ranks_model import Model, all_reduce, calls, graph_text, rmsnorm
 
 SPLIT, WHOLE = ["reduce_scatter", "all_gather"], ["all_reduce"]
 
@@ -55,12 +55,15 @@ def test_stored_ir_goes_on(plait, until):
     stored = plait.write(plait.ok("opt", *arguments).stdout, "stored.ir")
     inputs = combine_inputs(3, 7)
     assert calls(plait, stored, ranks=3, entry="combine") == [SPLIT]
-    np.testing.assert_allclose(plait.run(stored, inputs, "-n", 3)["y"], COMBINE.results(3, inputs)["y"], atol=1e-5)
+    np.testing.assert_allclose(
+        plait.run(stored, inputs, "-n", 3)["y"], COMBINE.results(3, inputs)["y"], atol=1e-5
+    )
 
 
 HEAD = """
 import collectives
-fn f(x: f32[B, 8], r: replicated f32[B, 8], w: replicated f32[8, 32], k: replicated i64[B], own: f32[8]) -> """
+fn f(x: f32[B, 8], r: replicated f32[B, 8], w: replicated f32[8, 32], k: replicated i64[B],
+     own: f32[8]) -> """
 ROWS = "(y: replicated f32[B, 8])"
 
 # What follows that head: its calls, and for one that stays whole the reason that is given.
@@ -75,7 +78,10 @@ DECISIONS = {
     ),
     ROWS + "{ y = all_reduce(x) }": (WHOLE, "no row-wise work"),
     ROWS + "{ y = tanh(all_reduce(x, split = false)) }": (WHOLE, "split = false"),
-    ROWS + "{ y = tanh(all_reduce(x, binomial_allreduce)) }": (WHOLE, "'binomial_allreduce' is not a reduce-scatter"),
+    ROWS + "{ y = tanh(all_reduce(x, binomial_allreduce)) }": (
+        WHOLE,
+        "'binomial_allreduce' is not a reduce-scatter",
+    ),
     ROWS + "{ t = all_reduce(x); y[b, c] = t[k[b], c] }": (WHOLE, "no row-wise work"),
     ROWS + "{ t = all_reduce(x); y[b, c] = t[b, c] + t[B - 1 - b, c] }": (WHOLE, "no row-wise work"),
     "(y: f32[B, 8]) { y = all_reduce(x) * own }": (WHOLE, "no row-wise work on replicated values"),
