@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from rank_support import (
     ALGORITHMS,
     LIBRARY,
@@ -26,7 +27,9 @@ collective scan: custom(inputs = 1, outputs = 2) {
 }
 
 collective pass_half: custom(inputs = 2, inplace = true) {
-    for rank in 0..ranks { expect(chunk(rank, input, 0).copy((rank + 1) % ranks, input, 1), chunk(rank, input, 0)) }
+    for rank in 0..ranks {
+        expect(chunk(rank, input, 0).copy((rank + 1) % ranks, input, 1), chunk(rank, input, 0))
+    }
 }
 """
 

@@ -9,10 +9,6 @@
 
 #include "cli/ranks.h"
 
-#ifndef PLAIT_INSTALLED_MPI
-#define PLAIT_INSTALLED_MPI "../lib/plait/mpi"
-#endif
-
 enum { FAILURE_TAG, STATUS_TAG, PATH_BYTES = PATH_MAX + 256 };
 
 typedef struct {

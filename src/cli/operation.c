@@ -13,11 +13,6 @@
     (FLAG_BIT(FLAG_ENTRY) | FLAG_BIT(FLAG_DEFINE) | FLAG_BIT(FLAG_TOPOLOGY) | FLAG_BIT(FLAG_TIME_PASSES) | \
      FLAGS_FROM(FLAG_RUNTIME, FLAG_NO_HOIST_WAITS))
 
-bool reduces(PlaitCollective collective) {
-    return collective == PLAIT_ALLREDUCE || collective == PLAIT_REDUCESCATTER || collective == PLAIT_REDUCE ||
-           collective == PLAIT_CUSTOM;
-}
-
 int larger_parts(const Operation *operation) {
     return operation->input_parts > operation->output_parts ? operation->input_parts
                                                             : operation->output_parts;

@@ -11,6 +11,11 @@ typedef struct {
     bool only_in_place;            /* of a custom collective, which has one placement */
 } Operation;
 
+static inline bool reduces(PlaitCollective collective) {
+    return collective == PLAIT_ALLREDUCE || collective == PLAIT_REDUCESCATTER || collective == PLAIT_REDUCE ||
+           collective == PLAIT_CUSTOM;
+}
+
 /* ---- operation.c ---- */
 
 /* Opens the file if there is one, and says which half of Plait is to run. */
@@ -18,7 +23,6 @@ bool open_entry(Job *job, bool *is_collective);
 
 bool open_operation(Job *job, FlagSet refused, Operation *operation); /* compiles and proves it */
 bool start_operation(Job *job, Operation *operation);                 /* as start_ranks() */
-bool reduces(PlaitCollective collective);
 int larger_parts(const Operation *operation);
 
 /* For --collective, with --type, --op and --root. */

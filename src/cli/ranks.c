@@ -142,6 +142,7 @@ void report_failure(Job *job, const Failure *failure, bool with_rank) {
     job->status = PLAIT_OK;
     record_failure(job, &(PlaitError){exit_status_of(failure), failure->message, failure->text,
                                       *failure->path ? failure->path : NULL, failure->line, failure->column});
+    if (!is_cause(failure)) return; /* the message names the rank that it waited for */
     if (with_rank) fprintf(stderr, "note: that was on rank %d\n", failure->rank);
     if (job->result)
         json_object_set_new(json_object_get(job->result, "error"), "rank", json_integer(failure->rank));

@@ -65,13 +65,16 @@ static const Module *signature_of(Context *ctx, const Slicing *job) {
 
 /* What the array is laid out like: a parameter, or the result of which it is the gradient. Or NULL. */
 static const Tensor *declaration_of(const Module *signature, const char *name, bool gradients) {
+    const Tensor *result = NULL;
+    const bool may_be_gradient = gradients && !strncmp(name, "d_", 2);
     EACH (fn, signature->functions)
-        EACH (argument, (*fn)->arguments)
-            if ((*argument)->role == ROLE_INPUT && !strcmp((*argument)->name, name)) return *argument;
-    if (!gradients || !signature->functions.count || strncmp(name, "d_", 2) != 0) return NULL;
-    EACH (argument, signature->functions.at[0]->arguments)
-        if ((*argument)->role == ROLE_OUTPUT && !strcmp((*argument)->name, name + 2)) return *argument;
-    return NULL;
+        EACH (argument, (*fn)->arguments) {
+            const Tensor *tensor = *argument;
+            if (tensor->role == ROLE_INPUT && !strcmp(tensor->name, name)) return tensor;
+            if (tensor->role == ROLE_OUTPUT && may_be_gradient && !strcmp(tensor->name, name + 2))
+                result = tensor;
+        }
+    return result;
 }
 
 static void require_rank_axis(Context *ctx, const Slicing *job, int number, const Tensor *declared) {
