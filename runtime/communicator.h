@@ -45,6 +45,7 @@ struct PlaitComm {
     JobLayout layout;
     int *local_of, *rank_of; /* each rank's number on this host, or REMOTE; and the reverse */
     bool has_spare_core;
+    int probed; /* the rank of this host that was last asked whether it lives */
     double timeout, usual_timeout;
 
     /* Only while it is being made. */
@@ -102,7 +103,7 @@ const Failure *comm_failure(const PlaitComm *comm);
 const PlaitError *comm_error(PlaitComm *comm);
 
 /* False if some rank of the host has died or left short of this call, or has announced a different one. */
-bool comm_check_peers(PlaitComm *comm, uint64_t call);
+bool comm_check_peers(PlaitComm *comm, uint64_t call, int awaited);
 void comm_check_deaths(PlaitComm *comm, const int *ranks, int count); /* whatever they have finished */
 
 /* ---- wait.c ---- */

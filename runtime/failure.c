@@ -123,14 +123,14 @@ static bool report_death(PlaitComm *comm, int local) {
 
 /* One that has finished the call has sent all that it owes, and may go. So that is read after the news that
  * it went. Call 0 is the joining. */
-static bool check_peer(PlaitComm *comm, int local, uint64_t call) {
+static bool check_peer(PlaitComm *comm, int local, uint64_t call, bool probes) {
     const RankRecord *record = &comm->board->records[local];
     const int peer = comm->rank_of[local];
     const Announcement *announced = &record->announcements[call % 2];
     if (call == comm->calls && announced->call == call &&
         !same_signature(&announced->signature, own_signature(comm)))
         return comm_disagree(comm, peer, &announced->signature);
-    const bool has_died = segment_has_died(comm->segment, local), has_left = record->has_left;
+    const bool has_died = probes && segment_has_died(comm->segment, local), has_left = record->has_left;
     if ((!has_died && !has_left) || (call ? record->finished >= call : record->letters == 2)) return true;
     if (has_left)
         return comm_declare(comm, PLAIT_RANK_FAILED,
@@ -144,8 +144,12 @@ void comm_check_deaths(PlaitComm *comm, const int *ranks, int count) {
             report_death(comm, comm->local_of[ranks[at]]);
 }
 
-bool comm_check_peers(PlaitComm *comm, uint64_t call) {
-    for (int local = 0; local < comm->info.local_ranks; local++)
-        if (&comm->board->records[local] != comm->own && !check_peer(comm, local, call)) return false;
+/* Asking whether a rank lives is a system call, so each check asks of the awaited one and of one other in turn. */
+bool comm_check_peers(PlaitComm *comm, uint64_t call, int awaited) {
+    comm->probed = (comm->probed + 1) % comm->info.local_ranks;
+    for (int local = 0; local < comm->info.local_ranks; local++) {
+        const bool probes = local == comm->probed || local == comm->local_of[awaited];
+        if (&comm->board->records[local] != comm->own && !check_peer(comm, local, call, probes)) return false;
+    }
     return !comm_has_failed(comm);
 }

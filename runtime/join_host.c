@@ -43,7 +43,7 @@ static void require_parent_alive(PlaitComm *comm) {
 
 /* Fails if the time is up, or if a rank that is known has failed. */
 static void require_patience(PlaitComm *comm, double start, int awaited_rank) {
-    if (comm->own && !comm_check_peers(comm, 0)) fail_as_board_says(comm);
+    if (comm->own && !comm_check_peers(comm, 0, awaited_rank)) fail_as_board_says(comm);
     require_parent_alive(comm);
     if (comm->timeout < 0 || clock_seconds() - start < comm->timeout) return;
     comm->failed_by_others = true;
