@@ -1,7 +1,7 @@
 /* A message that nobody received outlives its communicator, and MPI may deliver it on the next one that gets
- * the same context: perhaps to the program. Plait does leave such messages, after a failure or a long wait.
- * So closing only starts a tally of what was sent to each rank. A later call discards what is still to come,
- * and frees the communicator then. */
+ * the same context: perhaps to the program. Plait does leave such messages, such as a rank's notice that it
+ * has left. So closing only starts a tally of what was sent to each rank. A later call discards what is still
+ * to come, and frees the communicator then. */
 #include "runtime/mpi/channel.h"
 
 #include <pthread.h>
@@ -50,19 +50,24 @@ static void start_tally(MpiChannel *channel) {
         channel->tally = MPI_REQUEST_NULL;
 }
 
-/* Receiving into no room does not read the sender's buffer, which may be gone. */
+/* Into room for all of it: Open MPI writes past the end of a buffer that is too short. */
+static bool discard_message(MpiChannel *channel) {
+    MPI_Status status;
+    int found = 0, bytes = 0;
+    PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, channel->ranks, &found, &status);
+    if (found) PMPI_Get_count(&status, MPI_BYTE, &bytes);
+    void *room = found ? malloc((size_t)bytes + 1) : NULL;
+    if (!room) return false;
+    PMPI_Recv(room, bytes, MPI_BYTE, status.MPI_SOURCE, status.MPI_TAG, channel->ranks, MPI_STATUS_IGNORE);
+    free(room);
+    return true;
+}
+
 static bool is_drained(MpiChannel *channel) {
-    int is_tallied = 0, found = 1;
+    int is_tallied = 0;
     PMPI_Test(&channel->tally, &is_tallied, MPI_STATUS_IGNORE);
-    while (is_tallied && found && channel->received < channel->addressed) {
-        MPI_Status status;
-        if (PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, channel->ranks, &found, &status) != MPI_SUCCESS)
-            return false;
-        if (found)
-            PMPI_Recv(channel->message, 0, MPI_BYTE, status.MPI_SOURCE, status.MPI_TAG, channel->ranks,
-                      MPI_STATUS_IGNORE);
-        channel->received += found != 0;
-    }
+    while (is_tallied && channel->received < channel->addressed && discard_message(channel))
+        channel->received++;
     return is_tallied && channel->received >= channel->addressed;
 }
 
