@@ -49,14 +49,17 @@ def cost_table(measures: list[Callable[[], list[Figure]]]) -> list[Figure]:
 def parse_options() -> argparse.Namespace:
     names = [*(case.name for case in CASES), "startup", "memory", "scaling"]
     parser = argparse.ArgumentParser(
-        description=__doc__, epilog=f"cases: {', '.join(names)}; `collective --help` lists the others"
+        description=__doc__,
+        epilog=f"cases: {', '.join(names)}; `collective --help` and `communicator --help` list others",
     )
     parser.add_argument("cases", nargs="*", help="parts of the names of the cases to run (default: all)")
     parser.add_argument("--only", choices=["forward", "training"], help="time just one of the two")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each peer gets (default: 5)")
     parser.add_argument("--strict", action="store_true", help="fail if a bar is missed")
     options = parser.parse_intermixed_args()
-    options.cases = [part for part in options.cases if not part.startswith("collective")]
+    options.cases = [
+        part for part in options.cases if not part.startswith(("collective", "communicator", "combine"))
+    ]
     for part in options.cases:
         if not any(part in name for name in names):
             parser.error(f"no case has '{part}' in its name")

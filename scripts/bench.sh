@@ -1,6 +1,7 @@
 #!/bin/sh
-# Runs bench/collectives.py for the cases that start with "collective", and bench/run.py for the others: that
-# in a Python with PyTorch, with the settings that give PyTorch its full speed. Without cases, both run.
+# Runs the parts of the benchmark that the cases name, or else all: bench/collectives.py, communicator.py and
+# combine.sh for the cases that start with their names, and bench/run.py for the others. That runs in a Python with
+# PyTorch, with the settings that give PyTorch its full speed.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 own=$root/build/torch
@@ -19,29 +20,31 @@ install_torch() {
 
 find_torch() { PATH=$PATH:$own/bin "$root/scripts/find_python.sh" torch; }
 
-collectives='' combine='' tensors='' previous=''
+parts='' previous=''
 for word in "$@"; do
     case $previous:$word in
     --rounds:* | --only:* | *:-*) ;;
-    *:collective*) collectives=yes ;;
-    *:combine) combine=yes ;;
-    *) tensors=yes ;;
+    *:collective*) parts="$parts collectives" ;;
+    *:communicator*) parts="$parts communicator" ;;
+    *:combine) parts="$parts combine" ;;
+    *) parts="$parts tensors" ;;
     esac
     previous=$word
 done
-if [ -z "$collectives$combine$tensors" ]; then collectives=yes combine=yes tensors=yes; fi
+wants() { case " ${parts:-$1} " in *" $1 "*) ;; *) return 1 ;; esac }
 
 status=0
-if [ -n "$combine" ]; then
-    "$root/bench/combine.sh" "$@" || status=$?
-    if [ -z "$collectives$tensors" ] || [ $status -gt 1 ]; then exit $status; fi
+for part in collectives communicator combine; do
+    wants $part || continue
+    if [ $part = combine ]; then
+        "$root/bench/combine.sh" "$@" || status=$?
+    else
+        "$("$root/scripts/find_python.sh" numpy pytest Python.h)" "$root/bench/$part.py" "$@" || status=$?
+    fi
+    if [ $status -gt 1 ]; then exit $status; fi
     echo
-fi
-if [ -n "$collectives" ]; then
-    "$("$root/scripts/find_python.sh" numpy pytest Python.h)" "$root/bench/collectives.py" "$@" || status=$?
-    if [ -z "$tensors" ] || [ $status -gt 1 ]; then exit $status; fi
-    echo
-fi
+done
+wants tensors || exit $status
 
 "$root/scripts/setup.sh" bench
 python=${PLAIT_BENCH_PYTHON:-$(find_torch || true)}
