@@ -17,8 +17,11 @@ c_format() {
 }
 
 # Headers are checked through the files that include them. The filter drops only counts of hidden warnings.
+# Without an MPI, the files that need one cannot be checked.
 c_tidy() {
-    find src runtime python tests/unit tests/comm -name '*.c' | sort |
+    unchecked='runtime/mpi/*'
+    if [ -s "$build/mpi/found.tsv" ]; then unchecked=; else echo "there is no MPI, so runtime/mpi is left out"; fi
+    find src runtime python tests/unit tests/comm -name '*.c' ! -path "$unchecked" | sort |
         xargs -n 4 -P "$(nproc)" clang-tidy --quiet -p "$build" >"$build/clang-tidy.log" 2>&1
     status=$?
     grep -v '^[0-9]* warnings* generated\.$' "$build/clang-tidy.log"

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs what is missing from the system's packages, or names it where that cannot be done.
-# Usage: setup.sh GROUP...   of build, test, optional (more toolchains for tests), lint, bench and venv.
+# Usage: setup.sh GROUP...   of build, test, mpi, optional (MPI and more toolchains, for tests), lint, bench
+# and venv.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=$root/build/venv
@@ -73,7 +74,19 @@ survey_venv() {
     has_python venv ensurepip || lack "Python with venv" python3-venv python3 python python3
 }
 
+# Arch has no MPICH, and Alpine's cannot be installed beside Open MPI.
+survey_mpi() {
+    links mpicc.openmpi mpi || links /usr/lib64/openmpi/bin/mpicc mpi || { has ompi_info && links mpicc mpi; } ||
+        lack "Open MPI" "libopenmpi-dev openmpi-bin" openmpi-devel openmpi "openmpi openmpi-dev"
+    case $manager in pacman | apk) return ;; esac
+    links mpicc.mpich mpi || links /usr/lib64/mpich/bin/mpicc mpi || { has mpichversion && links mpicc mpi; } ||
+        lack MPICH "libmpich-dev mpich" mpich-devel "" ""
+}
+
 survey_optional() {
+    survey_mpi
+    has_python numpy pytest mpi4py || lack mpi4py python3-mpi4py python3-mpi4py-openmpi python-mpi4py py3-mpi4py
+    has ip || has /usr/sbin/ip || lack iproute2 iproute2 iproute iproute2 iproute2
     has ninja || lack Ninja ninja-build ninja-build ninja samurai
     has dot || lack Graphviz graphviz graphviz graphviz graphviz
     has chromium || has chromium-browser || has google-chrome || lack Chromium chromium chromium chromium chromium
