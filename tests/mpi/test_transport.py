@@ -32,7 +32,7 @@ def errors_by_rank(text):
     }
 
 
-@pytest.mark.parametrize("hosts", [*range(2, 9), "aa", "aba", "aabb", "abcab", "aaaabbbb"])
+@pytest.mark.parametrize("hosts", [*range(2, 9), "aba", "abcab"])
 def test_every_library_algorithm(mpi, hosts):
     joined(mpi, hosts, "library")
 

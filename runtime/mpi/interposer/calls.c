@@ -9,9 +9,13 @@
 #include "runtime/mpi/interposer/datatypes.h"
 #include "runtime/mpi/interposer/groups.h"
 
+/* A tiny call takes little more than 100 ns, so each of MPI's functions gets its own copy of the short path.
+ */
+#define FAST static inline __attribute__((always_inline))
+
 enum { NOT_TAKEN = -1 }; /* MPI's codes are not negative */
 
-static bool takes(Call call, Group *group, Route route) {
+FAST bool takes(Call call, Group *group, Route route) {
     if (route == TAKEN && !group->comm) route = group_set_up(group);
     if (report_wanted) report_count(call, route);
     return route == TAKEN;
@@ -24,7 +28,7 @@ static int raise_error(Call call, const Group *group, int code, const char *mess
     return code;
 }
 
-static int code_of(Call call, const Group *group, const PlaitError *error) {
+FAST int code_of(Call call, const Group *group, const PlaitError *error) {
     if (!error) return MPI_SUCCESS;
     const int code = raise_error(call, group, MPI_ERR_OTHER, error->message);
     plait_error_free(error);
@@ -42,8 +46,8 @@ static bool overlap(const void *one, size_t one_bytes, const void *other, size_t
 
 /* ---- Reductions ---- */
 
-static Route route_reduction(const Group *group, MPI_Count count, Number number, MPI_Op op,
-                             PlaitReduction *reduction) {
+FAST Route route_reduction(const Group *group, MPI_Count count, Number number, MPI_Op op,
+                           PlaitReduction *reduction) {
     if (count <= 0) return count ? PASS_INVALID : PASS_EMPTY;
     if (op != MPI_SUM && op != MPI_MAX && op != MPI_MIN && op != MPI_PROD) return PASS_OPERATION;
     if (number.parts != 1 && (number.parts != 2 || op != MPI_SUM)) return PASS_DATATYPE;
@@ -55,8 +59,8 @@ static Route route_reduction(const Group *group, MPI_Count count, Number number,
     return TAKEN;
 }
 
-static int reduce(Call call, const void *input, void *output, MPI_Count count, MPI_Datatype type, MPI_Op op,
-                  MPI_Comm handle) {
+FAST int reduce(Call call, const void *input, void *output, MPI_Count count, MPI_Datatype type, MPI_Op op,
+                MPI_Comm handle) {
     Group *group = group_of(handle);
     const Number number = number_of(type);
     PlaitReduction reduction = PLAIT_SUM;
@@ -94,13 +98,13 @@ typedef struct {
     Layout layout;
 } Side;
 
-static Side side_of(const void *address, MPI_Count count, MPI_Datatype type, int shares) {
+FAST Side side_of(const void *address, MPI_Count count, MPI_Datatype type, int shares) {
     return (Side){(void *)address, count, type, shares, layout_of(type)};
 }
 
 /* A null address is MPI_BOTTOM, which needs a datatype of absolute addresses. MPI_Pack() counts in ints, and
  * since any rank may need it, its limit holds for all. */
-static Route route_side(const Side *side, size_t *share_bytes) {
+FAST Route route_side(const Side *side, size_t *share_bytes) {
     MPI_Count bytes = 0;
     if (side->count < 0 || side->layout.bytes < 0 || side->address == MPI_IN_PLACE) return PASS_INVALID;
     if (__builtin_mul_overflow(side->count, side->layout.bytes, &bytes) || bytes > INT_MAX ||
@@ -113,13 +117,13 @@ static Route route_side(const Side *side, size_t *share_bytes) {
 typedef enum { PACK, UNPACK } Direction;
 
 /* MPICH packs nothing at MPI_BOTTOM, so such a datatype is shifted to count from a real address. */
-static int convert(Direction direction, const Group *group, const Side *side, char *packed, size_t bytes) {
-    int count = (int)side->count * side->shares, position = 0, code = MPI_SUCCESS;
-    MPI_Datatype type = side->type;
-    void *address = side->address;
+static int convert(Direction direction, const Group *group, Side side, char *packed, size_t bytes) {
+    int count = (int)side.count * side.shares, position = 0, code = MPI_SUCCESS;
+    MPI_Datatype type = side.type;
+    void *address = side.address;
     if (address == MPI_BOTTOM) {
         const MPI_Aint back = -(MPI_Aint)packed;
-        code = PMPI_Type_create_hindexed(1, &count, &back, side->type, &type);
+        code = PMPI_Type_create_hindexed(1, &count, &back, side.type, &type);
         if (code != MPI_SUCCESS) return code;
         PMPI_Type_commit(&type);
         address = packed;
@@ -128,7 +132,7 @@ static int convert(Direction direction, const Group *group, const Side *side, ch
     code = direction == PACK
                ? PMPI_Pack(address, count, type, packed, (int)bytes, &position, group->handle)
                : PMPI_Unpack(packed, (int)bytes, &position, address, count, type, group->handle);
-    if (type != side->type) PMPI_Type_free(&type);
+    if (type != side.type) PMPI_Type_free(&type);
     return code;
 }
 
@@ -144,8 +148,8 @@ static Side input_within(Call call, const Group *group, Side output) {
 }
 
 /* MPI forbids buffers that overlap, but programs get away with it, and it may be so on only some ranks. */
-static bool needs_own_input(Call call, const Group *group, const Side *input, const Side *output,
-                            size_t share) {
+FAST bool needs_own_input(Call call, const Group *group, const Side *input, const Side *output,
+                          size_t share) {
     if (!input->layout.is_dense) return true;
     if (!output->layout.is_dense) return false;
     const char *in_place = (char *)output->address + (call == CALL_ALLGATHER ? group->rank * share : 0);
@@ -153,7 +157,7 @@ static bool needs_own_input(Call call, const Group *group, const Side *input, co
            overlap(input->address, share * input->shares, output->address, share * output->shares);
 }
 
-static int run_exchange(Call call, Group *group, const Side *input, const Side *output, size_t share) {
+FAST int run_exchange(Call call, Group *group, const Side *input, const Side *output, size_t share) {
     const size_t packed_input =
         needs_own_input(call, group, input, output, share) ? share * input->shares : 0;
     const size_t packed_output = output->layout.is_dense ? 0 : share * output->shares;
@@ -164,19 +168,19 @@ static int run_exchange(Call call, Group *group, const Side *input, const Side *
         if (packed_input) from = scratch;
         if (packed_output) to = scratch + packed_input;
     }
-    int code = packed_input ? convert(PACK, group, input, from, packed_input) : MPI_SUCCESS;
+    int code = packed_input ? convert(PACK, group, *input, from, packed_input) : MPI_SUCCESS;
     if (code == MPI_SUCCESS)
         code =
             code_of(call, group,
                     call == CALL_ALLGATHER ? plait_comm_all_gather(group->comm, from, to, share, PLAIT_U8)
                                            : plait_comm_all_to_all(group->comm, from, to, share, PLAIT_U8));
-    if (code == MPI_SUCCESS && packed_output) code = convert(UNPACK, group, output, to, packed_output);
+    if (code == MPI_SUCCESS && packed_output) code = convert(UNPACK, group, *output, to, packed_output);
     if (packed_input || packed_output) group_trim(group);
     return code;
 }
 
-static int exchange(Call call, const void *from, MPI_Count from_count, MPI_Datatype from_type, void *to,
-                    MPI_Count to_count, MPI_Datatype to_type, MPI_Comm handle) {
+FAST int exchange(Call call, const void *from, MPI_Count from_count, MPI_Datatype from_type, void *to,
+                  MPI_Count to_count, MPI_Datatype to_type, MPI_Comm handle) {
     Group *group = group_of(handle);
     Route route = group->route;
     Side input = {0}, output = {0};
@@ -194,21 +198,21 @@ static int exchange(Call call, const void *from, MPI_Count from_count, MPI_Datat
     return takes(call, group, route) ? run_exchange(call, group, &input, &output, share) : NOT_TAKEN;
 }
 
-static int run_broadcast(Group *group, const Side *side, size_t bytes, int root) {
+FAST int run_broadcast(Group *group, const Side *side, size_t bytes, int root) {
     const bool is_packed = !side->layout.is_dense;
     char *data = is_packed ? group_scratch(group, bytes) : side->address;
     if (!data) return lack_memory(CALL_BCAST, group);
-    int code = is_packed && group->rank == root ? convert(PACK, group, side, data, bytes) : MPI_SUCCESS;
+    int code = is_packed && group->rank == root ? convert(PACK, group, *side, data, bytes) : MPI_SUCCESS;
     if (code == MPI_SUCCESS)
         code =
             code_of(CALL_BCAST, group, plait_comm_broadcast(group->comm, data, data, bytes, PLAIT_U8, root));
     if (code == MPI_SUCCESS && is_packed && group->rank != root)
-        code = convert(UNPACK, group, side, data, bytes);
+        code = convert(UNPACK, group, *side, data, bytes);
     if (is_packed) group_trim(group);
     return code;
 }
 
-static int broadcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm handle) {
+FAST int broadcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm handle) {
     Group *group = group_of(handle);
     Route route = group->route;
     Side side = {0};

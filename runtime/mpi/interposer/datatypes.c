@@ -8,16 +8,11 @@
 #define UNSIGNED(Type) \
     { SIGNED_OF(sizeof(Type)) - PLAIT_I8 + PLAIT_U8, 1, sizeof(Type) }
 
-/* The most used come first. MPI defines no arithmetic on bytes and characters. */
 static const struct {
     MPI_Datatype handle;
     Number number;
 } known[] = {
-    {MPI_FLOAT, {PLAIT_F32, 1, 4}},
-    {MPI_DOUBLE, {PLAIT_F64, 1, 8}},
-    {MPI_INT, SIGNED(int)},
     {MPI_LONG, SIGNED(long)},
-    {MPI_BYTE, {PLAIT_U8, 0, 1}},
     {MPI_CHAR, {PLAIT_U8, 0, 1}},
     {MPI_LONG_LONG, SIGNED(long long)},
     {MPI_UNSIGNED, UNSIGNED(int)},
@@ -55,7 +50,7 @@ static Number fortran_number(MPI_Datatype type) {
     return (Number){is_integer ? SIGNED_OF(bytes) : bytes == 4 * parts ? PLAIT_F32 : PLAIT_F64, parts, bytes};
 }
 
-Number number_of(MPI_Datatype type) {
+Number number_look_up(MPI_Datatype type) {
     for (size_t at = 0; at < sizeof known / sizeof known[0]; at++)
         if (known[at].handle == type) return known[at].number;
     return fortran_number(type);
@@ -95,9 +90,7 @@ static bool repeats_a_named_type(MPI_Datatype type) {
     }
 }
 
-Layout layout_of(MPI_Datatype type) {
-    const Number number = number_of(type);
-    if (number.bytes) return (Layout){number.bytes, true};
+Layout layout_look_up(MPI_Datatype type) {
     MPI_Count bytes = 0, lower = 0, extent = 0;
     if (type == MPI_DATATYPE_NULL || PMPI_Type_size_x(type, &bytes) != MPI_SUCCESS ||
         PMPI_Type_get_extent_x(type, &lower, &extent) != MPI_SUCCESS)
