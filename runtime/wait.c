@@ -12,6 +12,7 @@
 #include "runtime/communicator.h"
 
 static const double SPIN_SECONDS = 20e-6, YIELD_SECONDS = 2e-3, CHECK_SECONDS = 20e-3;
+static const double SLOW_YIELD_SECONDS = 1e-3, SHUN_SECONDS = 50e-3;
 enum { SHORT_SLEEP_NS = 100000, LONG_SLEEP_NS = 20000000, SPINS_PER_TURN = 512 };
 
 void wake_sleeper(RankRecord *record) {
@@ -34,6 +35,14 @@ static void sleep_once(PlaitComm *comm, Wait *wait) {
         .tv_nsec = was_known && wait->counter && !comm->transport.progress ? LONG_SLEEP_NS : SHORT_SLEEP_NS};
     wait->is_asleep = true;
     if (!has_come(wait)) syscall(SYS_futex, &comm->own->sleeping, FUTEX_WAIT, 1, &length, NULL, 0);
+}
+
+/* Yielding to a rank that only looks and yields again is cheaper than sleeping. But a busy process keeps the
+ * core for its whole turn, while a sleeper gets it back as soon as it is woken. */
+static void yield_once(PlaitComm *comm, double now) {
+    sched_yield();
+    const double later = clock_seconds();
+    if (later - now > SLOW_YIELD_SECONDS) comm->shuns_yield_until = later + SHUN_SECONDS;
 }
 
 /* The peer may itself be waiting. One that has not even begun the call is the likelier cause. */
@@ -70,12 +79,12 @@ bool keep_waiting(PlaitComm *comm, Wait *wait) {
     if (comm_has_failed(comm) || (now >= wait->next_check && !is_worth_waiting(comm, wait, now)))
         return false;
     if (comm->transport.progress && wait->counter) comm->transport.progress(comm->transport.self);
-    if (now - wait->start > YIELD_SECONDS)
-        sleep_once(comm, wait);
-    else if (!comm->spins || now - wait->start > SPIN_SECONDS)
-        sched_yield();
-    else
+    if (comm->spins && now - wait->start <= SPIN_SECONDS)
         for (int spins = SPINS_PER_TURN; spins && wait->counter && !has_come(wait);) spins--;
+    else if (now - wait->start > YIELD_SECONDS || now < comm->shuns_yield_until)
+        sleep_once(comm, wait);
+    else
+        yield_once(comm, now);
     return true;
 }
 
