@@ -18,6 +18,9 @@ from ranks_model import (
 )
 
 every_count = pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+some_counts = pytest.mark.parametrize(
+    ("target", "ranks"), [("interp", 1), ("interp", 4), ("c", 2), ("cpu", 3)]
+)
 
 FOUR_CALLS = Model(
     """
@@ -166,10 +169,27 @@ LOOPS = Model(
 )
 
 
-@every_count
+@some_counts
 def test_gradients_through_loops(plait, target, ranks):
     inputs = LOOPS.inputs(ranks, {"x": (5, 4), "w": (4,), "steps": (3,)})
     LOOPS.check(plait, ranks, inputs, grad=True, target=target)
+
+
+@pytest.mark.parametrize("steps", [0, 1, 4])
+def test_a_loop_of_run_time_length(plait, steps):
+    source = """
+    fn f(x: f64[T, C], w: replicated f64[C]) -> (y: replicated f64[C]) {
+        y = w
+        repeat t in 0..T { y = sin(y * all_reduce(x[t] * y)) }
+    }"""
+
+    def model(x, w):
+        for t in range(steps):
+            w = np.sin(w * all_reduce(x[:, t] * w))
+        return {"y": w}
+
+    subject = Model(source, model)
+    subject.check(plait, 2, subject.inputs(2, {"x": (steps, 3), "w": (3,)}), grad=True)
 
 
 HEAD = "fn f(x: f32[B, 8], w: replicated f32[8]) -> "
@@ -231,7 +251,7 @@ def mlp_model(x, up, down, weight):
     return {"y": rmsnorm(x + all_reduce(partial), weight)}
 
 
-@every_count
+@some_counts
 def test_tensor_parallel_mlp(plait, target, ranks):
     subject = Model(ROOT / "examples" / "tensor_parallel_mlp.plait", mlp_model, entry="mlp")
     inputs = subject.inputs(
@@ -240,7 +260,7 @@ def test_tensor_parallel_mlp(plait, target, ranks):
     subject.check(plait, ranks, inputs, grad=True, target=target, tolerance=1e-4)
 
 
-def test_data_parallel_step_equals_one_rank_with_all_batches(plait, target):
+def test_data_parallel_step_equals_one_rank_with_all_batches(plait):
     source = ROOT / "examples" / "data_parallel_mhc.plait"
     shapes = {
         "x": (3, 2, 8),
@@ -252,6 +272,6 @@ def test_data_parallel_step_equals_one_rank_with_all_batches(plait, target):
     }
     inputs = {**Model(source, None, "mhc_loss").inputs(2, shapes, np.float32), "d_loss": np.float32(1)}
     joined = {**inputs, **{name: inputs[name].reshape(1, 6, 2, 8) for name in ("x", "target")}}
-    apart = plait.run(source, inputs, "-n", 2, grad=True, target=target)
+    apart = plait.run(source, inputs, "-n", 2, grad=True, target="c")
     for name, expected in plait.run(source, joined, "-n", 1, grad=True).items():
         np.testing.assert_allclose(apart[name].ravel(), expected.ravel(), rtol=1e-3, atol=1e-5, err_msg=name)

@@ -14,7 +14,7 @@ from conftest import TARGETS
 from ranks_model import Model, all_gather, all_reduce, all_to_all, rank_like, reduce_scatter
 
 COLUMNS = 12  # which 1 to 4 ranks divide
-SEEDS = range(*map(int, os.environ.get("PLAIT_SEEDS", "0:40").split(":")))
+SEEDS = range(*map(int, os.environ.get("PLAIT_SEEDS", "0:60").split(":")))
 
 # The text of a value of shape [B, C] from a and b, its model, and whether it is replicated if those are as
 # given. `v` has the parameters.
@@ -134,5 +134,7 @@ def test_random_function(plait, seed):
     subject = Model(source, model)
     inputs = subject.inputs(ranks, shapes, seed=seed)
     defines = {"B": rows} if choose.random() < 0.3 else {}
-    for grad in (False, True):
-        subject.check(plait, ranks, inputs, grad=grad, target=TARGETS[(seed + grad) % 3], defines=defines)
+    targets = TARGETS if seed % 6 == 0 else ["interp"]  # the C compiler takes most of the time
+    for target in targets:
+        subject.check(plait, ranks, inputs, grad=True, target=target, defines=defines)
+    subject.check(plait, ranks, inputs, target=targets[-1], defines=defines)

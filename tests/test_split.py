@@ -76,6 +76,10 @@ DECISIONS = {
         ["reduce_scatter", "all_reduce"],
         "",
     ),
+    "(y: f32[B]) { t = all_reduce(x); y[b] = r[b, i64(abs(t[b, 0]))] }": (
+        ["reduce_scatter", "all_reduce", "all_gather"],
+        "",
+    ),
     ROWS + "{ y = all_reduce(x) }": (WHOLE, "no row-wise work"),
     ROWS + "{ y = tanh(all_reduce(x, split = false)) }": (WHOLE, "split = false"),
     ROWS + "{ y = tanh(all_reduce(x, binomial_allreduce)) }": (

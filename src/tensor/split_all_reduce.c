@@ -9,7 +9,7 @@
 #include "tensor/split/split.h"
 
 /* Of the nodes that one region may have, and of the cuts through it that are tried. */
-enum { MAX_MEMBERS = 1024, MAX_CUTS = 8 };
+enum { MAX_MEMBERS = 256, MAX_CUTS = 8 };
 
 typedef struct {
     Context *ctx;
