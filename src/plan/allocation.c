@@ -35,7 +35,7 @@ static void follow_transfers(Context *ctx, InFlight *flight, Stmt *stmt, Tensors
     if (stmt->kind == STMT_RECORD)
         flight->events[event] = stmt->event.stream ? flight->queued.count : 0;
     else
-        for (; flight->over < flight->events[event]; flight->over++)
+        for (; flight->over < flight->queued.count && flight->over < flight->events[event]; flight->over++)
             block_tensors(ctx, block_of(ctx, flight->queued.at[flight->over]), in_use);
 }
 
