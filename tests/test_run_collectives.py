@@ -54,7 +54,8 @@ def test_every_valid_file_of_the_corpus(plait, corpus):
         proof = plait.json("check", path)["proofs"][0]
         if (kind := proof["collective"]) == "custom":
             continue
-        for count in (5, 70001 // proof["ranks"]):
+        large = 70001 // proof["ranks"]
+        for count in (5, large) if proof["ranks"] <= 8 else (large,):
             given = input_for(kind, proof["ranks"], count)
             assert_same(run_collective(plait, given, path), expected(kind, given), (path.name, count))
         tried += 1

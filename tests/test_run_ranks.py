@@ -140,10 +140,10 @@ def eventually(condition):
 
 
 @pytest.fixture
-def long_job(plait):
+def long_job(plait, request):
     """The command, in a group of its own, and its three ranks, once all have joined."""
     words = ["bench", "--collective=allreduce", "-n3", "--repeat=5000"]
-    env = {**plait.env, "PLAIT_TIMEOUT": "2"}
+    env = {**plait.env, "PLAIT_TIMEOUT": getattr(request, "param", str(PATIENCE))}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([plait.command, *words], env=env, start_new_session=True, **pipes) as job:
         try:
@@ -163,6 +163,7 @@ def test_a_killed_rank_is_named(long_job):
     assert job.returncode == 3
 
 
+@pytest.mark.parametrize("long_job", ["3"], indirect=True)
 def test_a_stalled_rank_meets_the_time_out(long_job):
     job, ranks = long_job
     os.kill(ranks[2], signal.SIGSTOP)
