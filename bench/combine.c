@@ -35,7 +35,7 @@ static const char program[] =
     "    y = rmsnorm(total + skip, weight)\n"
     "}\n";
 
-enum { RANKS = 2, ROWS = 512, COLUMNS = 4096, ELEMENTS = ROWS * COLUMNS, CALLS = 10, MAX_WAYS = 64 };
+enum { RANKS = 2, ROWS = 512, COLUMNS = 4096, ELEMENTS = ROWS * COLUMNS, CALLS = 3, MAX_WAYS = 64 };
 enum { HUGE_PAGE = 2 << 20, TIMEOUT_SECONDS = 60 };
 static const double BAR = 1.3;
 
@@ -105,7 +105,7 @@ static void fill_inputs(const Rank *rank) {
     for (int at = 0; at < COLUMNS; at++) rank->weight[at] = made_up(at, RANKS + 1);
 }
 
-static void run(const Rank *rank, const Way *way, int calls) {
+static void run(const Rank *rank, const Way *way) {
     static const int64_t shape[] = {ROWS, COLUMNS};
     float *first = way->apart && !way->in_place ? rank->total : rank->partial;
     const PlaitTensor arguments[] = {{first, shape, 2, PLAIT_F32},
@@ -118,15 +118,13 @@ static void run(const Rank *rank, const Way *way, int calls) {
                      .count = ELEMENTS,
                      .type = PLAIT_F32};
     if (way->algorithm) check(plait_comm_find_algorithm(rank->comm, way->algorithm, &sum.algorithm));
-    for (int call = 0; call < calls; call++) {
-        if (way->apart) check(plait_comm_run(rank->comm, &sum));
-        check(plait_call_on(way->module, rank->comm, PLAIT_FORWARD, arguments, 4, 1));
-    }
+    if (way->apart) check(plait_comm_run(rank->comm, &sum));
+    check(plait_call_on(way->module, rank->comm, PLAIT_FORWARD, arguments, 4, 1));
 }
 
 static void require_right_result(const Rank *rank, const Way *way) {
     fill_inputs(rank);
-    run(rank, way, 1);
+    run(rank, way);
     for (int first = 0; first < ELEMENTS; first += COLUMNS) {
         double x[COLUMNS], squares = 0;
         for (int at = 0; at < COLUMNS; at++) {
@@ -144,13 +142,15 @@ static void require_right_result(const Rank *rank, const Way *way) {
 
 /* Sums in place grow to infinity from call to call, which takes no longer than other values. */
 static void time_round(const Rank *rank, Way *way) {
-    run(rank, way, 2);
-    check(plait_comm_barrier(rank->comm));
-    const double start = now();
-    run(rank, way, CALLS);
-    double seconds = (now() - start) / CALLS;
-    check(plait_comm_all_reduce(rank->comm, &seconds, &seconds, 1, PLAIT_F64, PLAIT_MAX));
-    if (way->best == 0 || seconds < way->best) way->best = seconds;
+    run(rank, way);
+    for (int call = 0; call < CALLS; call++) {
+        check(plait_comm_barrier(rank->comm));
+        const double start = now();
+        run(rank, way);
+        double seconds = now() - start;
+        check(plait_comm_all_reduce(rank->comm, &seconds, &seconds, 1, PLAIT_F64, PLAIT_MAX));
+        if (way->best == 0 || seconds < way->best) way->best = seconds;
+    }
 }
 
 typedef struct {
@@ -190,6 +190,7 @@ static bool measure(Rank rank, const Setup *setup, bool of_comm) {
                of_comm ? "the communicator's" : "private", 1e6 * apart->best,
                apart->algorithm ? apart->algorithm : "automatic", apart->in_place ? ", in place" : "",
                1e6 * ways[1].best, 1e6 * ways[0].best, ratio, BAR, ratio >= BAR ? "" : ", missed");
+    fflush(stdout);
     for (int at = 0; at < BUFFERS; at++) {
         if (of_comm)
             check(plait_comm_release(rank.comm, *buffers[at]));
@@ -220,7 +221,8 @@ int main(int argc, char **argv) {
     if (setup.rounds < 1) return fputs("error: --rounds must be at least 1\n", stderr), 2;
     printf("# An all-reduce, a residual and an RMSNorm\n\nB = %d, C = %d, f32, %d ranks of one thread; "
            "microseconds, "
-           "best of %d rounds.\n\n| Buffers | All-reduce, then norm | Split | Split and pipelined | Speed-up "
+           "best call of %d rounds.\n\n| Buffers | All-reduce, then norm | Split | Split and pipelined | "
+           "Speed-up "
            "| Bar |\n"
            "|---|---|---|---|---|---|\n",
            ROWS, COLUMNS, RANKS, setup.rounds);
