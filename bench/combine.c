@@ -37,6 +37,7 @@ static const char program[] =
 
 enum { RANKS = 2, ROWS = 512, COLUMNS = 4096, ELEMENTS = ROWS * COLUMNS, CALLS = 3, MAX_WAYS = 64 };
 enum { HUGE_PAGE = 2 << 20, TIMEOUT_SECONDS = 60 };
+enum { COMPILED_WAYS = 2, FINALISTS = 3, TRIAL_ROUNDS = 4 };
 static const double BAR = 1.3;
 
 typedef struct {
@@ -171,7 +172,19 @@ static int list_ways(const Rank *rank, const Setup *setup, Way *ways) {
     return count;
 }
 
-/* Gives whether the bar is met. */
+static void time_ways(const Rank *rank, Way *ways, int count, int rounds) {
+    for (int at = 0; at < count; at++) ways[at].best = 0;
+    for (int round = 0; round < rounds; round++)
+        for (int at = 0; at < count; at++) time_round(rank, &ways[at]);
+}
+
+static int by_time(const void *one, const void *other) {
+    const double first = ((const Way *)one)->best, second = ((const Way *)other)->best;
+    return (first > second) - (first < second);
+}
+
+/* Gives whether the bar is met. Trials pick the best few baselines, which are then timed afresh, since the
+ * least of very many times would be low by chance alone. */
 static bool measure(Rank rank, const Setup *setup, bool of_comm) {
     float **buffers[] = {&rank.partial, &rank.total, &rank.skip, &rank.weight, &rank.y};
     enum { BUFFERS = sizeof buffers / sizeof buffers[0] };
@@ -179,11 +192,11 @@ static bool measure(Rank rank, const Setup *setup, bool of_comm) {
     Way ways[MAX_WAYS];
     const int count = list_ways(&rank, setup, ways);
     for (int at = 0; at < count; at++) require_right_result(&rank, &ways[at]);
-    for (int round = 0; round < setup->rounds; round++)
-        for (int at = 0; at < count; at++) time_round(&rank, &ways[at]);
-    const Way *apart = &ways[2];
-    for (int at = 2; at < count; at++)
-        if (ways[at].best < apart->best) apart = &ways[at];
+    time_ways(&rank, ways, count, TRIAL_ROUNDS);
+    qsort(ways + COMPILED_WAYS, (size_t)(count - COMPILED_WAYS), sizeof *ways, by_time);
+    time_ways(&rank, ways, COMPILED_WAYS + FINALISTS, setup->rounds);
+    qsort(ways + COMPILED_WAYS, FINALISTS, sizeof *ways, by_time);
+    const Way *apart = &ways[COMPILED_WAYS];
     const double ratio = apart->best / ways[0].best;
     if (rank.rank == 0)
         printf("| %s | %.0f (%s%s) | %.0f | %.0f | %.2f | %.1f%s |\n",

@@ -51,7 +51,7 @@ static void read_options(Context *ctx, Compile *compile) {
 
 static _Noreturn void refuse_collective(Context *ctx, const Compile *compile, const char *what) {
     const Target *target = compile->module->target;
-    const char *why = compile->goal == GOAL_RUN     ? "which this version cannot run"
+    const char *why = compile->goal == GOAL_RUN     ? "which only a communicator runs"
                       : compile->goal == GOAL_CHECK ? "which plait_compile_collective() proves"
                       : compile->goal != GOAL_FILES ? "on which no passes run"
                       : target->takes_collectives

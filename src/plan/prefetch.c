@@ -81,29 +81,16 @@ static Host *heaviest_free_host(Hosts hosts, int64_t bytes) {
     return best;
 }
 
-/* The row of its tensor at which the kernel's first row lies, as far as that is set outside the kernel. */
-static const Expr *rows_skipped(Context *ctx, const Stmt *kernel, const Expr *place) {
-    const Exprs outside = free_symbols(ctx, kernel->body);
-    const Linear all = linear_of(ctx, place->args[0]);
-    Linear fixed = {0};
-    EACH (term, all.terms)
-        if (!term->atom->loads && term->atom->lanes == 1 && is_made_of(ctx, term->atom, outside))
-            PUSH(ctx, fixed.terms, *term);
-    return place->count == place->tensor->rank ? linear_expr(ctx, fixed) : expr_index(ctx, 0);
-}
-
-static void prefetch_stream(Function *fn, const Stmt *kernel, const Stmt *tile_loop, const Expr *place,
+static void prefetch_stream(Function *fn, const Stmt *kernel, const Stmt *tile_loop, Tensor *tensor,
                             int64_t row, Hosts hosts) {
     Context *ctx = fn->module->ctx;
-    Tensor *tensor = place->tensor;
     const int64_t elements = row * tile_loop->loop.step, element_bytes = dtype_bytes(tensor->type);
     Host *host = elements * element_bytes >= MIN_STREAM_BYTES
                      ? heaviest_free_host(hosts, elements * element_bytes)
                      : NULL;
     if (!host) return;
     host->streams++;
-    const Expr *first = expr_add(ctx, rows_skipped(ctx, kernel, place), tile_loop->loop.var);
-    const Expr *next_tile = expr_plus(ctx, expr_times(ctx, first, row), elements);
+    const Expr *next_tile = expr_plus(ctx, expr_times(ctx, tile_loop->loop.var, row), elements);
     const Expr *offset = expr_add(ctx, next_tile, progress(ctx, host, elements));
     Stmt *loop = host->loops[host->depth - 1];
     for (int64_t ahead = 0; ahead * host->iterations < elements; ahead += LINE_BYTES / element_bytes) {
@@ -124,6 +111,14 @@ static int64_t row_length(Context *ctx, const Expr *place, const Expr *first_row
                : 0;
 }
 
+/* As in a pipeline, where a transfer has the use of the memory before the next rows are needed. */
+static bool starts_at_a_given_row(Context *ctx, const Stmt *kernel, const Expr *place) {
+    const Exprs outside = free_symbols(ctx, kernel->body);
+    EACH (var, outside)
+        if (expr_contains(place->args[0], *var)) return true;
+    return false;
+}
+
 static void prefetch_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {
     Context *ctx = fn->module->ctx;
     Hosts hosts = {0};
@@ -137,8 +132,8 @@ static void prefetch_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {
             !table_add(ctx, &seen, tensor))
             continue;
         const int64_t row = row_length(ctx, access->place, tile_loop->loop.var);
-        if (row > 0 && extent_limit(tensor->shape[0]) > tile_loop->loop.step)
-            prefetch_stream(fn, kernel, tile_loop, access->place, row, hosts);
+        if (row > 0 && !starts_at_a_given_row(ctx, kernel, access->place))
+            prefetch_stream(fn, kernel, tile_loop, tensor, row, hosts);
     }
 }
 
