@@ -83,6 +83,7 @@ class Mpi:
         """With CC if it is set, so that the sanitizers see generated code too."""
         shown = subprocess.run([self.mpicc, "-show"], capture_output=True, text=True, check=True).stdout
         theirs = [re.sub("^-I", "-isystem", word) for word in shown.split()[1:]]
+        theirs += [f"-Wl,-rpath,{word[2:]}" for word in theirs if word.startswith("-L")]
         strict = ["-std=c11", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror"]
         command = [*(os.environ.get("CC") or "cc").split(), *strict, *flags, *sources, "-o", program, *theirs]
         succeeded(subprocess.run(command, capture_output=True, text=True))

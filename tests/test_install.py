@@ -65,7 +65,8 @@ def test_the_command_stands_alone(prefix):
 def test_the_library_exports_the_api_and_nothing_else(libraries):
     symbols = output_of("nm", "--dynamic", "--defined-only", "--portability", libraries / "libplait.so")
     exported = {line.split()[0] for line in symbols.splitlines() if not line.startswith("_")}
-    assert exported == set(re.findall(r"^PLAIT_API [^(]*\b(plait_\w+)\(", HEADER, re.MULTILINE))
+    headers = "".join(path.read_text() for path in ROOT.glob("include/plait/*.h") if path.name != "mpi.h")
+    assert exported == set(re.findall(r"^PLAIT_API [^(]*\b(plait_\w+)\(", headers, re.MULTILINE))
 
 
 def test_pkg_config(libraries, tmp_path, cache_folder):

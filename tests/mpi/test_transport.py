@@ -127,35 +127,31 @@ def namespaces():
 
 
 def test_across_two_network_namespaces(mpi, namespaces, tmp_path):
-    """mpiexec starts in one namespace, and reaches the other through a script that stands in for ssh."""
+    """mpiexec starts in one namespace, and reaches the other through a script that stands in for ssh.
+
+    The two have one host name, so the script keeps Open MPI's files apart.
+    """
     ip, names = namespaces
     agent = tmp_path / "agent"
     agent.write_text(
         f'#!/bin/sh\nwhile [ "${{1#-}}" != "$1" ]; do shift; done\nname={names[0]}\n'
         f'[ "$1" != 10.77.0.2 ] || name={names[1]}\nshift\n'
-        f'mkdir -p "{tmp_path}/$name"\nTMPDIR="{tmp_path}/$name" exec {ip} netns exec $name sh -c "$*"\n'
+        f'export TMPDIR="{tmp_path}/$name"\nmkdir -p "$TMPDIR"\n'
+        'export OMPI_MCA_btl_vader_backing_directory="$TMPDIR" OMPI_MCA_btl_sm_backing_directory="$TMPDIR"\n'
+        f'exec {ip} netns exec $name sh -c "$*"\n'
     )
     agent.chmod(0o755)
     hosts = "10.77.0.1:2,10.77.0.2:2"
+    settings = [f"OMPI_MCA_plm_rsh_agent={agent}", f"PRTE_MCA_plm_ssh_agent={agent}", "OMPI_MCA_rtc=^hwloc"]
+    settings += ["OMPI_MCA_btl=self,vader,tcp", "OMPI_MCA_btl_tcp_if_include=wire"]
     if mpi.is_open_mpi:
-        flags = [
-            "--host",
-            hosts,
-            "--mca",
-            "plm_rsh_agent",
-            agent,
-            "--mca",
-            "btl",
-            "self,tcp",
-            "--bind-to",
-            "none",
-        ]
-        flags += ["--mca", "btl_tcp_if_include", "wire", "--mca", "rtc", "^hwloc"]
+        flags = ["--host", hosts, "--bind-to", "none"]
     else:
         flags = ["-hosts", hosts, "-launcher", "rsh", "-launcher-exec", agent, "-iface", "wire"]
 
     def run(*command):
-        return succeeded(mpi.launch(*flags, "-n", 4, "env", *command, within=[ip, "netns", "exec", names[0]]))
+        within = [ip, "netns", "exec", names[0], "env", *settings]
+        return succeeded(mpi.launch(*flags, "-n", 4, "env", *command, within=within))
 
     def sent_bytes():
         command = [ip, "netns", "exec", names[1], "cat", "/sys/class/net/wire/statistics/tx_bytes"]
