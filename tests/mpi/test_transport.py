@@ -144,6 +144,7 @@ def test_across_two_network_namespaces(mpi, namespaces, tmp_path):
     hosts = "10.77.0.1:2,10.77.0.2:2"
     settings = [f"OMPI_MCA_plm_rsh_agent={agent}", f"PRTE_MCA_plm_ssh_agent={agent}", "OMPI_MCA_rtc=^hwloc"]
     settings += ["OMPI_MCA_btl=self,vader,tcp", "OMPI_MCA_btl_tcp_if_include=wire"]
+    settings += ["OMPI_MCA_coll=^han"]  # its own hierarchical all-reduce hangs on these two hosts
     if mpi.is_open_mpi:
         flags = ["--host", hosts, "--bind-to", "none"]
     else:
