@@ -7,12 +7,30 @@
 
 enum { LARGEST_ELEMENT = 8, DIRECT_SLICE_BYTES = 8 << 10 };
 
+/* Both ranks come to the same answer. With so few messages, neither can run out of buffers within a slice,
+ * and both have all theirs back at its end. */
+static void find_trades(PlaitComm *comm, const BoundTable *bound) {
+    const ActionTable *table = &bound->table;
+    for (int out = 0; out < table->routes.count; out++)
+        for (int in = 0; in < table->routes.count && table->routes.at[out].sends; in++) {
+            const Endpoint sending = table->routes.at[out], receiving = table->routes.at[in];
+            if (receiving.sends || receiving.peer != sending.peer || receiving.lane != sending.lane) continue;
+            if (table->messages.at[in] != table->messages.at[out] ||
+                table->messages.at[in] > CONNECTION_SLOTS || comm->local_of[sending.peer] == REMOTE)
+                continue;
+            channels_allow_trade(comm, bound->channels[out], bound->channels[in]);
+            bound->trades[out] = bound->trades[in] = true;
+        }
+}
+
 static BoundTable bind(PlaitComm *comm, ActionTable table, size_t slice_bytes) {
     Context *ctx = comm->ctx;
     const BoundTable bound = {table, NEW_ARRAY(ctx, Channel *, table.routes.count),
+                              NEW_ARRAY(ctx, bool, table.routes.count),
                               NEW_ARRAY(ctx, Base, table.base_count), slice_bytes};
     for (int route = 0; route < table.routes.count; route++)
         bound.channels[route] = channel_for(comm, table.routes.at[route]);
+    find_trades(comm, &bound);
     char *temporaries = allocate(ctx, (size_t)table.temporaries * slice_bytes + LINE_BYTES, 1);
     bound.bases[temporary_base(&table)].start = temporaries + -(uintptr_t)temporaries % LINE_BYTES;
     for (int base = 0; base < table.buffer_count; base++) bound.bases[base].moves = SIZE_MAX;

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     ActionTable table;
     Channel **channels; /* by route */
+    bool *trades;       /* by route */
     Base *bases;
     size_t slice_bytes; /* the most of each chunk that one run of the table takes */
 } BoundTable;

@@ -3,7 +3,7 @@
 #include "runtime/algorithm.h"
 
 /* Below this, a message is quicker than the two barriers around direct access. */
-enum { LEAST_DIRECT_BYTES = TINY_BYTES + 1, ALIGNED_CHUNK_BYTES = 1024 };
+enum { LEAST_DIRECT_BYTES = 8 << 10, ALIGNED_CHUNK_BYTES = 1024 };
 
 static const size_t MAX_BYTES = (size_t)1 << 56;
 

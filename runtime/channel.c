@@ -15,7 +15,7 @@ static void give_ring(PlaitComm *comm, Channel *channel) {
         return;
     }
     char *ring = segment_connection(comm->segment, route.sends ? own : peer, route.sends ? peer : own,
-                                    route.lane, APART + bytes);
+                                    route.lane, APART + 2 * bytes);
     if (!ring)
         fail(comm->ctx, STATUS_MACHINE, NOWHERE, "cannot map the connection with rank %d: %s", route.peer,
              strerror(errno));
@@ -38,6 +38,20 @@ Channel *channel_for(PlaitComm *comm, Endpoint route) {
     Channel *channel = comm->channels.at[*number];
     if (!channel->slots) give_ring(comm, channel);
     return channel;
+}
+
+/* Each ring is followed by as many buffers again, which its sender owns at first. */
+void channels_allow_trade(PlaitComm *comm, Channel *sending, Channel *receiving) {
+    if (sending->trade) return;
+    Trade *trade = sending->trade = receiving->trade = NEW(comm->ctx, Trade);
+    const int own = comm->info.rank < sending->route.peer ? 0 : CONNECTION_SLOTS,
+              other = CONNECTION_SLOTS - own;
+    for (int slot = 0; slot < CONNECTION_SLOTS; slot++) {
+        const size_t offset = (size_t)(CONNECTION_SLOTS + slot) * sending->stride;
+        trade->buffers[own + slot] = sending->slots + offset;
+        trade->buffers[other + slot] = receiving->slots + offset;
+        trade->owned[trade->owned_count++] = (uint8_t)(own + slot);
+    }
 }
 
 static bool report(PlaitComm *comm, const Channel *channel, const char *error) {

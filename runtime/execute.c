@@ -45,15 +45,16 @@ static inline void act_on_data(const Slice *slice, const Action *action) {
 static inline bool act_on_channel(const Slice *slice, const Action *action) {
     Channel *channel = slice->bound->channels[action->route];
     const size_t bytes = (size_t)action->to.index * slice->piece_bytes;
-    if (action->kind == ACT_POST) return channel_post(slice->comm, channel, bytes);
+    const bool trades = slice->piece_bytes > TINY_BYTES && slice->bound->trades[action->route];
+    if (action->kind == ACT_POST) return channel_post(slice->comm, channel, bytes, trades);
     if (action->kind == ACT_RELEASE) {
-        channel_release(channel);
+        channel_release(channel, trades);
         return true;
     }
     Base *base = &slice->bound->bases[action->to.base];
     base->stride = slice->piece_bytes;
-    base->start = action->kind == ACT_RESERVE ? channel_reserve(slice->comm, channel, bytes)
-                                              : channel_await(slice->comm, channel, bytes);
+    base->start = action->kind == ACT_RESERVE ? channel_reserve(slice->comm, channel, bytes, trades)
+                                              : channel_await(slice->comm, channel, bytes, trades);
     return base->start != NULL;
 }
 

@@ -144,7 +144,8 @@ void comm_check_deaths(PlaitComm *comm, const int *ranks, int count) {
             report_death(comm, comm->local_of[ranks[at]]);
 }
 
-/* Asking whether a rank lives is a system call, so each check asks of the awaited one and of one other in turn. */
+/* Asking whether a rank lives is a system call, so each check asks of the awaited one and of one other in
+ * turn. */
 bool comm_check_peers(PlaitComm *comm, uint64_t call, int awaited) {
     comm->probed = (comm->probed + 1) % comm->info.local_ranks;
     for (int local = 0; local < comm->info.local_ranks; local++) {

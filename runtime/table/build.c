@@ -24,7 +24,7 @@ typedef struct {
     Value *values;
     int *next_result;
     NumberMap route_numbers;
-    VEC(int) route_messages, free_temporaries;
+    VEC(int) free_temporaries;
     VEC(HeldMessage) held;
     int now;
 } Builder;
@@ -120,7 +120,7 @@ static int route_number(Builder *builder, Endpoint route) {
                       key_of_two(route.peer, 2 * route.lane + route.sends), builder->table.routes.count);
     if (*number == builder->table.routes.count) {
         PUSH(builder->ctx, builder->table.routes, route);
-        PUSH(builder->temporary, builder->route_messages, 0);
+        PUSH(builder->ctx, builder->table.messages, 0);
     }
     return *number;
 }
@@ -136,7 +136,7 @@ static void take_piece(Builder *builder, Content content, Operand slot, int even
     Value *value = &builder->values[content];
     if (value->exists || builder->job->flow->column[content] == DEAD) return;
     HeldMessage *message = &LAST(builder->held);
-    const bool may_stay = builder->route_messages.at[message->route] <= CONNECTION_SLOTS;
+    const bool may_stay = builder->table.messages.at[message->route] <= CONNECTION_SLOTS;
     value->exists = true;
     value->place = slot;
     store(builder, content, NOWHERE_YET, false, !may_stay && value->last_use > event_end);
@@ -195,12 +195,18 @@ static void build_event(Builder *builder, const Event *event) {
     release_messages(builder);
 }
 
+static void count_message(Builder *builder, Endpoint route) {
+    if (route.peer == NO_PEER) return;
+    const int number = route_number(builder, route);
+    builder->table.messages.at[number]++;
+}
+
 static void find_last_uses(Builder *builder) {
     const Dataflow *flow = builder->job->flow;
     int now = 0;
     EACH (event, builder->job->events) {
-        const int route = event->in.peer != NO_PEER ? route_number(builder, event->in) : -1;
-        if (route >= 0) builder->route_messages.at[route]++;
+        count_message(builder, event->in);
+        count_message(builder, event->out);
         for (const Piece *piece = event->pieces; piece < event->pieces + event->count; piece++) {
             now += 2;
             if (flow->column[piece->result] == DEAD) continue;

@@ -49,6 +49,7 @@ typedef struct {
     VEC(Action) actions;
     int plain_count; /* the actions after these run only for an average */
     VEC(Endpoint) routes;
+    VEC(int) messages; /* on each route, in one slice */
     int buffer_count, base_count, temporaries;
     bool shares_elements; /* every rank runs all of it, on its own part of each chunk */
 } ActionTable;
