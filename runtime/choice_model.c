@@ -10,6 +10,8 @@
 #define NETWORK_SECONDS 3e-6
 #define MESSAGE_SECONDS 30e-9 /* at each end */
 #define NETWORK_MESSAGE_SECONDS 300e-9
+#define PASS_COST 0.15 /* of going over data in the caller's buffer, against bringing it from another core \
+                        */
 
 enum { RANKS_OF_CROWDED_CORE = 4 };
 
@@ -82,7 +84,7 @@ static CostLine core_cost(JobLayout layout, const Schedule *schedule) {
     for (int rank = 0; rank < layout.ranks; rank++) {
         const Work work = work_of_rank(layout, schedule, rank);
         most_seconds = fmax(most_seconds, work.message_seconds);
-        most_chunks = fmax(most_chunks, (double)work.received);
+        most_chunks = fmax(most_chunks, (double)work.received + PASS_COST * (double)work.passes);
         all_seconds += work.message_seconds;
         all_chunks += (double)work.passes;
     }

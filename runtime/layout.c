@@ -12,12 +12,10 @@
 
 /* Slots shrink as connections multiply. Between hosts they are large, since each slice waits for the network.
  */
-enum {
-    NETWORK_SLOT_BYTES = 256 << 10,
-    SLOT_BYTES = 32 << 10,
-    LEAST_SLOT_BYTES = 8 << 10,
-    RANKS_WITH_FULL_SLOTS = 16
-};
+static size_t slot_bytes_for(const PlaitCommInfo *info) {
+    if (info->hosts > 1) return 256 << 10;
+    return info->ranks <= 4 ? 64 << 10 : info->ranks <= 16 ? 32 << 10 : 8 << 10;
+}
 
 static uint64_t kernel_key(void) {
     char text[256] = "";
@@ -104,9 +102,7 @@ void settle_layout(PlaitComm *comm, const Introduction *all) {
     comm->layout = (JobLayout){.ranks = info->ranks, .hosts = info->hosts, .host_of = host_of};
     judge_crowding(temporary, comm, all);
     context_free(temporary);
-    comm->slot_bytes = info->hosts > 1                        ? NETWORK_SLOT_BYTES
-                       : info->ranks <= RANKS_WITH_FULL_SLOTS ? SLOT_BYTES
-                                                              : LEAST_SLOT_BYTES;
+    comm->slot_bytes = slot_bytes_for(info);
     comm->chooser = chooser_new(comm->ctx, comm->layout);
     if (info->hosts > 1) comm->courier = courier_new(comm->ctx);
 }
