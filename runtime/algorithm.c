@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "driver/schedule.h"
 
-enum { LARGEST_ELEMENT = 8, DIRECT_SLICE_BYTES = 8 << 10 };
+enum { LARGEST_ELEMENT = 8 };
 
 /* Both ranks come to the same answer. With so few messages, neither can run out of buffers within a slice,
  * and both have all theirs back at its end. */
@@ -35,6 +35,12 @@ static BoundTable bind(PlaitComm *comm, ActionTable table, size_t slice_bytes) {
     bound.bases[temporary_base(&table)].start = temporaries + -(uintptr_t)temporaries % LINE_BYTES;
     for (int base = 0; base < table.buffer_count; base++) bound.bases[base].moves = SIZE_MAX;
     return bound;
+}
+
+/* Partial sums should stay in the first cache. Without any, long slices keep the processor's prefetching
+ * going. */
+static BoundTable bind_direct(PlaitComm *comm, ActionTable table) {
+    return bind(comm, table, table.temporaries ? 8 << 10 : 128 << 10);
 }
 
 /* Small enough that every step is one message, which is how every schedule is proved. */
@@ -69,8 +75,7 @@ static Tables *compile(PlaitComm *comm, Context *temporary, const Schedule *sche
         tables->staged[in_place] = bind(comm, table_with_messages(comm->ctx, flow, in_place),
                                         staged_slice_bytes(comm, schedule, flow));
         if (comm->info.hosts == 1)
-            tables->direct[in_place] =
-                bind(comm, table_without_messages(comm->ctx, flow, in_place), DIRECT_SLICE_BYTES);
+            tables->direct[in_place] = bind_direct(comm, table_without_messages(comm->ctx, flow, in_place));
     }
     return tables;
 }
