@@ -1,4 +1,4 @@
-/* Each loop is written once, and compiled for every width of vector. Integers wrap, a NaN wins a minimum or a
+/* Each loop is written once, and compiled for each instruction set. Integers wrap, a NaN wins a minimum or a
  * maximum, and the 16-bit floats are rounded to nearest after each operation. */
 #include "runtime/arithmetic.h"
 
@@ -135,18 +135,14 @@ INLINE uint16_t narrow_f16(float value) {
 #define ATTRIBUTES_plain
 ARITHMETIC(plain)
 
+/* These loops wait for memory, and 512-bit vectors made them no faster. */
 #ifdef __x86_64__
 #define ATTRIBUTES_avx2 __attribute__((target("avx2")))
-#define ATTRIBUTES_avx512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl")))
 ARITHMETIC(avx2)
-ARITHMETIC(avx512)
 #endif
 
 const Arithmetic *arithmetic_here(void) {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl"))
-        return arithmetic_avx512;
     if (__builtin_cpu_supports("avx2")) return arithmetic_avx2;
 #endif
     return arithmetic_plain;

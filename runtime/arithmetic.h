@@ -17,7 +17,7 @@ typedef struct {
     Divider *divide;                /* NULL for bool */
 } Arithmetic;
 
-/* By PlaitType, with the widest vectors that this processor has. All give the same bits. */
+/* By PlaitType, in the best code for this processor. All give the same bits. */
 const Arithmetic *arithmetic_here(void);
 
 #endif
