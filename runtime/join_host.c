@@ -94,8 +94,9 @@ static void meet(PlaitComm *comm, const PlaitCommId *id) {
 }
 
 static void post_letter(PlaitComm *comm, int round, const void *letter, size_t bytes) {
-    memcpy(comm->own->mailboxes[round], letter, bytes);
-    comm->own->letters = (uint64_t)round + 1;
+    RankRecord *own = &comm->board->records[comm->info.rank];
+    memcpy(own->mailboxes[round], letter, bytes);
+    own->letters = (uint64_t)round + 1;
     wake_host(comm);
 }
 

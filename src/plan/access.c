@@ -93,7 +93,7 @@ Accesses tensor_accesses(Context *ctx, Stmt *stmt) {
     Table numbers = {0};
     EACH (access, all) {
         int *number = RECORD(ctx, &numbers, access->tensor, int);
-        if (!*number) {
+        if (!found.count || !*number) {
             PUSH(ctx, found, (Access){.tensor = access->tensor});
             *number = found.count;
         }

@@ -1,4 +1,5 @@
-/* Arbitrary chunk programs with arbitrary settings. Each is a custom collective that promises what it does. */
+/* Arbitrary chunk programs with arbitrary settings. Each is a custom collective that promises what it does.
+ */
 #ifndef PLAIT_TESTS_RANDOM_CHUNKS_H
 #define PLAIT_TESTS_RANDOM_CHUNKS_H
 
