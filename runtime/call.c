@@ -2,7 +2,7 @@
 #include "driver/error.h"
 #include "runtime/algorithm.h"
 
-/* Below this, a message is quicker than the two barriers around direct access. */
+/* Below the first, a message is quicker than the two barriers around direct access. */
 enum { LEAST_DIRECT_BYTES = 8 << 10, ALIGNED_CHUNK_BYTES = 1024 };
 
 static const size_t MAX_BYTES = (size_t)1 << 56;

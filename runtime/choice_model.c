@@ -10,9 +10,7 @@
 #define NETWORK_SECONDS 3e-6
 #define MESSAGE_SECONDS 30e-9 /* at each end */
 #define NETWORK_MESSAGE_SECONDS 300e-9
-#define PASS_COST \
-    0.15 /* of going over data in the caller's buffer, against bringing it from another core \
-          */
+#define PASS_COST 0.15 /* of a pass over the caller's data, against fetching it from another core */
 
 enum { RANKS_OF_CROWDED_CORE = 4 };
 
