@@ -256,7 +256,7 @@ def test_only_running_native_code_needs_a_c_compiler(plait, tmp_path):
     assert plait.run(SCALE, env=env)["y"].shape == (64, 8)
     assert plait.json("build", plait.write(SCALE), "-o", "out", env=env)["files"]
     runs = {target["name"]: target["runs_here"] for target in plait.json("targets", env=env)["targets"]}
-    assert runs == {"interp": True, "c": False, "cpu": False, "msccl": False}
+    assert runs == {"interp": True, "c": False, "cpu": False, "msccl": False, "mpi": False}
 
 
 def test_a_foreign_machine_is_built_for_but_not_run(plait):
