@@ -145,7 +145,9 @@ def long_job(plait, request):
     words = ["bench", "--collective=allreduce", "-n3", "--repeat=5000"]
     env = {**plait.env, "PLAIT_TIMEOUT": getattr(request, "param", str(PATIENCE))}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([plait.command, *words], env=env, start_new_session=True, **pipes) as job:
+    # A shell starts its background jobs with interrupts ignored, and their children inherit that.
+    group = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen([plait.command, *words], env=env, **group, **pipes) as job:
         try:
             assert job.stdout.readline().startswith("#")
             children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
