@@ -101,7 +101,22 @@ static void watch(Launch *launch) {
     }
 }
 
-static void stop_the_rest(const Launch *launch) {
+/* A rank that has recorded its failure is on its way out, and may finish cleaning up. */
+static void let_failed_ranks_end(Launch *launch) {
+    const double deadline = seconds_now() + GRACE_SECONDS;
+    for (int rank = 0; rank < launch->count; rank++)
+        while (launch->processes[rank] && launch->failures[rank].status && seconds_now() < deadline) {
+            if (waitpid(launch->processes[rank], NULL, WNOHANG) > 0)
+                launch->processes[rank] = 0;
+            else
+                nap();
+        }
+}
+
+static void stop_the_rest(Launch *launch) {
+    for (int rank = 0; rank < launch->count; rank++)
+        if (launch->processes[rank] && !launch->failures[rank].status) kill(launch->processes[rank], SIGKILL);
+    let_failed_ranks_end(launch);
     for (int rank = 0; rank < launch->count; rank++)
         if (launch->processes[rank]) kill(launch->processes[rank], SIGKILL);
     for (int rank = 0; rank < launch->count; rank++)
