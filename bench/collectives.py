@@ -14,6 +14,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from options import parse_cases
 from report import Figure, print_row, processor_name, start_table
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -106,18 +107,9 @@ def figures_of(results: dict[tuple[str, str], Result]) -> list[Figure]:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"cases: {', '.join(CASES)}")
-    parser.add_argument("cases", nargs="*", help="starts of the names of the cases to run (default: all)")
-    parser.add_argument("--only", help=argparse.SUPPRESS)  # for the tensor cases
     parser.add_argument("--rounds", type=int, default=3, help="turns that each compiler gets (default: 3)")
     parser.add_argument("--strict", action="store_true", help="fail if a bar is missed or cannot be judged")
-    options = parser.parse_intermixed_args()
-    starts = tuple(start for start in options.cases if start.startswith("collective")) or ("",)
-    for start in starts:
-        if not any(case.startswith(start) for case in CASES):
-            parser.error(f"no case starts with '{start}'")
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    options.cases = [case for case in CASES if case.startswith(starts)]
+    options = parse_cases(parser, "collective", CASES)
     options.checkout = os.environ.get("PLAIT_MSCCL_TOOLS")
     if options.checkout and not Path(options.checkout, "msccl", "language").is_dir():
         parser.error(f"PLAIT_MSCCL_TOOLS is '{options.checkout}', which is not a checkout of msccl-tools")

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
+from options import parse_cases
 from report import Figure, print_row, processor_name, start_table
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -189,18 +190,9 @@ def race(name: str, mpis: list[Mpi], rounds: int, by_hand: str | None) -> list[F
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"cases: {', '.join(CASES)}")
-    parser.add_argument("cases", nargs="*", help="starts of the names of the cases to run (default: all)")
-    parser.add_argument("--only", help=argparse.SUPPRESS)  # for the tensor cases
     parser.add_argument("--rounds", type=int, default=9, help="turns that each way gets (default: 9)")
     parser.add_argument("--strict", action="store_true", help="fail if a bar is missed or an MPI is lacking")
-    options = parser.parse_intermixed_args()
-    starts = tuple(start for start in options.cases if start.startswith("communicator")) or ("",)
-    for start in starts:
-        if not any(case.startswith(start) for case in CASES):
-            parser.error(f"no case starts with '{start}'")
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    options.cases = [case for case in CASES if case.startswith(starts)]
+    options = parse_cases(parser, "communicator", CASES)
     options.by_hand = os.environ.get("PLAIT_ALLREDUCE_PEERS")
     if options.by_hand and not Path(options.by_hand).is_file():
         parser.error(f"PLAIT_ALLREDUCE_PEERS is '{options.by_hand}', which is not a file")

@@ -49,15 +49,6 @@ static const PlaitError *error_from(const Diagnostic *diagnostic) {
     return error;
 }
 
-const PlaitError *error_of_usage(const char *format, ...) {
-    Diagnostic diagnostic = {.status = STATUS_USAGE};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(diagnostic.message, sizeof diagnostic.message, format, arguments);
-    va_end(arguments);
-    return error_from(&diagnostic);
-}
-
 const PlaitError *error_of_status(PlaitStatus status, const char *format, ...) {
     Diagnostic diagnostic = {.status = STATUS_USAGE};
     va_list arguments;

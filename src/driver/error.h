@@ -14,8 +14,8 @@ typedef struct {
 } Listener;
 
 const PlaitError *error_without_memory(void);
-const PlaitError *error_of_usage(const char *format, ...) PRINTF_LIKE(1, 2);
 const PlaitError *error_of_status(PlaitStatus status, const char *format, ...) PRINTF_LIKE(2, 3);
+#define error_of_usage(...) error_of_status(PLAIT_BAD_USAGE, __VA_ARGS__)
 
 /* Runs body, and gives its failure as an error. */
 const PlaitError *attempt(Context *ctx, void (*body)(Context *, void *), void *argument);
