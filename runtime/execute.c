@@ -2,6 +2,8 @@
  * the next, and a rank fills the next slot while its peer still reads the last. */
 #include "runtime/algorithm.h"
 
+enum { LEAST_STREAMED_BYTES = 8 << 20, STREAMS = 4, STREAM_STEP = 512 };
+
 typedef struct {
     PlaitComm *comm;
     const BoundTable *bound;
@@ -19,6 +21,25 @@ static inline void copy(char *to, const char *from, size_t bytes) {
     if (to && to != from) memcpy(to, from, bytes);
 }
 
+typedef struct {
+    char *to, *also;
+    const char *left, *right;
+} Places;
+
+static inline void reduce_part(Reducer *reduce, Places at, size_t offset, size_t count) {
+    reduce(at.to + offset, at.also ? at.also + offset : NULL, at.left + offset, at.right + offset, count);
+}
+
+/* A processor's prefetcher follows each page on its own, so working in several pages by turns keeps more
+ * lines on their way from memory. Data that a cache holds is quicker taken in order. */
+static __attribute__((noinline)) void reduce_in_streams(Reducer *reduce, Places at, size_t bytes, int shift) {
+    const size_t length = bytes / STREAMS / STREAM_STEP * STREAM_STEP;
+    for (size_t start = 0; start < length; start += STREAM_STEP)
+        for (size_t offset = start; offset < STREAMS * length; offset += length)
+            reduce_part(reduce, at, offset, STREAM_STEP >> shift);
+    reduce_part(reduce, at, STREAMS * length, (bytes - STREAMS * length) >> shift);
+}
+
 static inline void act_on_data(const Slice *slice, const Action *action) {
     const Work *work = slice->work;
     const size_t offset = (size_t)action->column * work->chunk + slice->position;
@@ -34,9 +55,14 @@ static inline void act_on_data(const Slice *slice, const Action *action) {
         copy(to, from, bytes);
         copy(also, from, bytes);
     } else if (action->kind == ACT_REDUCE) {
-        work->arithmetic->reduce[work->reduction == PLAIT_AVERAGE ? PLAIT_SUM : work->reduction](
-            to, also, address_of(bases, action->left, offset), address_of(bases, action->right, offset),
-            bytes >> work->arithmetic->shift);
+        Reducer *reduce =
+            work->arithmetic->reduce[work->reduction == PLAIT_AVERAGE ? PLAIT_SUM : work->reduction];
+        const Places places = {to, also, address_of(bases, action->left, offset),
+                               address_of(bases, action->right, offset)};
+        if (LIKELY(work->share < LEAST_STREAMED_BYTES))
+            reduce_part(reduce, places, 0, bytes >> work->arithmetic->shift);
+        else
+            reduce_in_streams(reduce, places, bytes, work->arithmetic->shift);
     } else {
         work->arithmetic->divide(to, bytes >> work->arithmetic->shift, slice->comm->info.ranks);
     }
