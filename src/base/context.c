@@ -1,5 +1,4 @@
 /* The arena, the error trap, deferred releases and the table of interned objects. */
-#define _GNU_SOURCE /* madvise */
 #include "base/context.h"
 
 #include <setjmp.h>
@@ -7,11 +6,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
+#include "base/pages.h"
 #include "base/vec.h"
 
-enum { BLOCK_BYTES = 256 * 1024, HUGE_PAGE_BYTES = 2 << 20, FIRST_INTERN_SLOTS = 1024 };
+enum { BLOCK_BYTES = 256 * 1024, FIRST_INTERN_SLOTS = 1024 };
 
 typedef struct ArenaBlock {
     struct ArenaBlock *previous;
@@ -184,14 +183,6 @@ void undefer(Context *ctx, const void *resource) {
         free(record);
         return;
     }
-}
-
-/* The arrays of a large schedule are read all over, and on small pages each read would miss the TLB too. */
-static void ask_for_huge_pages(char *start, size_t bytes) {
-#ifdef MADV_HUGEPAGE
-    const size_t skipped = -(uintptr_t)start % HUGE_PAGE_BYTES;
-    (void)madvise(start + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
-#endif
 }
 
 static char *add_block(Context *ctx, size_t bytes) {

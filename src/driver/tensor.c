@@ -1,15 +1,14 @@
 /* Element types as the API shows them, checks on tensors, and the memory of arrays. */
-#define _GNU_SOURCE /* for madvise() */
 #include "driver/tensor.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/pages.h"
 #include "base/text.h"
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { CACHE_LINE = 64 };
 
 _Static_assert((int)PLAIT_BOOL == (int)TYPE_BOOL && (int)PLAIT_U8 == (int)TYPE_U8 &&
                    (int)PLAIT_BF16 == (int)TYPE_BF16 && (int)PLAIT_F64 == (int)TYPE_F64,
@@ -95,12 +94,9 @@ void memory_expect(Context *ctx, double bytes) {
 }
 
 void *memory_for_array(Context *ctx, const char *name, size_t bytes) {
-    const bool huge = bytes >= HUGE_PAGE;
     void *memory = NULL;
-    if (posix_memalign(&memory, huge ? HUGE_PAGE : CACHE_LINE, bytes ? bytes : 1))
+    if (posix_memalign(&memory, bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : CACHE_LINE, bytes ? bytes : 1))
         fail(ctx, STATUS_MACHINE, NOWHERE, "out of memory: '%s' needs %zu bytes", name, bytes);
-#ifdef MADV_HUGEPAGE
-    if (huge) (void)madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE); /* only a hint */
-#endif
+    ask_for_huge_pages(memory, bytes);
     return memory;
 }
