@@ -27,6 +27,7 @@ typedef struct Mapping {
 
 struct Segment {
     int file;
+    uint64_t process_space;
     Board *board;
     _Atomic int users;
     pthread_mutex_t lock;
@@ -70,10 +71,16 @@ char *segment_arena(Segment *segment, int rank, int arena) {
     return map(segment, BOARD_SPAN + rank * HEAP_SPAN + (off_t)bytes, bytes);
 }
 
+/* Containers that share a network are one host, but each numbers its processes from 1. */
+static uint64_t own_process_space(void) {
+    struct stat space;
+    return stat("/proc/self/ns/pid", &space) ? 0 : space.st_ino;
+}
+
 static Segment *wrap(Context *ctx, int file) {
     Segment *segment = calloc(1, sizeof *segment);
     if (segment) {
-        *segment = (Segment){.file = file, .users = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *segment = (Segment){file, own_process_space(), .users = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
         segment->board = (Board *)map(segment, 0, sizeof(Board) + MAX_LOCAL_RANKS * sizeof(RankRecord));
     }
     if (segment && segment->board) return segment;
@@ -144,9 +151,14 @@ void segment_mark_alive(Context *ctx, Segment *segment, int rank) {
     const bool is_locked = !fcntl(segment->file, F_SETLK, &lock);
     if (!is_locked && errno != EAGAIN && errno != EACCES)
         fail(ctx, STATUS_MACHINE, NOWHERE, "cannot lock the ranks' shared memory: %s", strerror(errno));
-    if (!is_locked ||
-        !atomic_compare_exchange_strong(&segment->board->records[rank].process, &nobody, getpid()))
+    RankRecord *record = &segment->board->records[rank];
+    if (is_locked) record->process_space = segment->process_space;
+    if (!is_locked || !atomic_compare_exchange_strong(&record->process, &nobody, getpid()))
         fail(ctx, STATUS_USAGE, NOWHERE, "two ranks joined as rank %d", rank);
+}
+
+static bool runs_in(const RankRecord *record, int process, uint64_t space) {
+    return record->process == process && record->process_space == space;
 }
 
 /* A process sees no locks of its own, and loses them all when one of its ranks closes the file. */
@@ -154,9 +166,10 @@ bool segment_has_died(const Segment *segment, int rank) {
     const RankRecord *records = segment->board->records;
     const int process = records[rank].process;
     struct flock lock = lock_of(rank);
-    if (!process || process == getpid() || fcntl(segment->file, F_GETLK, &lock) || lock.l_type != F_UNLCK)
-        return false;
+    if (!process || runs_in(&records[rank], getpid(), segment->process_space)) return false;
+    if (fcntl(segment->file, F_GETLK, &lock) || lock.l_type != F_UNLCK) return false;
     for (int other = 0; other < segment->board->ranks; other++)
-        if (records[other].has_left && records[other].process == process) return false;
+        if (records[other].has_left && runs_in(&records[other], process, records[rank].process_space))
+            return false;
     return true;
 }

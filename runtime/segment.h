@@ -44,7 +44,8 @@ typedef struct {
     Announcement announcements[2];
     alignas(APART) _Atomic uint64_t finished; /* its last whole call */
     alignas(APART) _Atomic uint32_t sleeping;
-    _Atomic int process; /* 0 until it has joined */
+    _Atomic int process;            /* 0 until it has joined */
+    _Atomic uint64_t process_space; /* the namespace in which that number holds */
     _Atomic bool has_left;
     alignas(APART) _Atomic uint64_t letters; /* how many of its mailboxes are filled */
     char mailboxes[2][MAILBOX_BYTES];

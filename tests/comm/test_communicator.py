@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conftest import BUILD, HANG_SECONDS
+from conftest import BUILD, HANG_SECONDS, require_tool
 
 PROGRAM = BUILD / "tests" / "comm" / "comm_scenario"
 BAD_USAGE, RANK_FAILED = 2, 4
@@ -51,8 +51,8 @@ def start():
     """Starts one rank as a process of its own, and kills it after the test."""
     started = []
 
-    def start_rank(job, rank, ranks, *scenario, **options):
-        command = [PROGRAM, f"{job}:{rank}", str(ranks), *scenario]
+    def start_rank(job, rank, ranks, *scenario, within=(), **options):
+        command = [*within, PROGRAM, f"{job}:{rank}", str(ranks), *scenario]
         started.append(
             subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
         )
@@ -195,6 +195,18 @@ def test_random_kills_leave_no_hang_and_no_litter(start):
             expected = (RANK_FAILED, f"rank {victim} (process {ranks[victim].pid}) has died")
             assert reports("".join(outputs)) == {rank: expected for rank in range(count) if rank != victim}
         assert litter(job) == before
+
+
+def test_a_death_is_seen_where_ranks_have_the_same_process_id(start):
+    """As in containers that share a network: each rank is the first process of its own namespace."""
+    apart = [require_tool("unshare"), "--pid", "--kill-child"]
+    if subprocess.run([*apart, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("needs the right to make process namespaces")
+    job = secrets.token_hex(16)
+    ranks = [start(job, rank, 2, "endless", within=apart) for rank in range(2)]
+    assert [rank.stdout.readline() for rank in ranks] == ["running\n"] * 2
+    ranks[1].kill()
+    assert reports(ranks[0].communicate(timeout=2)[0]) == {0: (RANK_FAILED, "rank 1 (process 1) has died")}
 
 
 @pytest.mark.parametrize(
