@@ -29,6 +29,7 @@ def taken(**calls):
     [
         ("reductions", 2, taken(Allreduce=103, Reduce_scatter_block=103)),
         ("datatypes", 3, taken(Allgather=22, Alltoall=22, Bcast=22)),
+        ("kinds", 2, taken(Allgather=6, Alltoall=6, Bcast=6)),
         ("bottom", 2, taken(Allgather=2, Bcast=1)),
         ("overlap", 3, taken(Allgather=2, Allreduce=1)),
         ("progress", 2, taken(Allreduce=2)),

@@ -239,21 +239,14 @@ static const struct {
     const char *name;
     void (*run)(void);
 } scenarios[] = {
-    {"reductions", try_reductions},
-    {"datatypes", try_datatypes},
-    {"bottom", try_bottom},
-    {"overlap", try_overlap},
-    {"large-counts", try_large_counts},
-    {"passing", try_passing},
-    {"invalid", try_invalid_arguments},
-    {"progress", try_progress},
-    {"threads", try_threads},
-    {"reuse", try_reused_handles},
-    {"many", try_many_communicators},
-    {"set-up", try_failing_set_up},
-    {"attributes", try_attributes},
-    {"strays", try_strays},
-    {"disagreement", try_disagreement},
+    {"reductions", try_reductions}, {"datatypes", try_datatypes},
+    {"kinds", try_fortran_kinds},   {"bottom", try_bottom},
+    {"overlap", try_overlap},       {"large-counts", try_large_counts},
+    {"passing", try_passing},       {"invalid", try_invalid_arguments},
+    {"progress", try_progress},     {"threads", try_threads},
+    {"reuse", try_reused_handles},  {"many", try_many_communicators},
+    {"set-up", try_failing_set_up}, {"attributes", try_attributes},
+    {"strays", try_strays},         {"disagreement", try_disagreement},
     {"stall", try_stall},
 };
 

@@ -13,5 +13,6 @@ extern int rank, ranks;
 
 /* These hold the MPI_ functions against the PMPI_ ones. */
 void try_reductions(void), try_datatypes(void), try_bottom(void), try_overlap(void), try_large_counts(void);
+void try_fortran_kinds(void);
 
 #endif

@@ -167,6 +167,22 @@ void try_datatypes(void) {
     compare_moves(padded, padded, 1, false, 0);
 }
 
+/* These count as predefined, and so must never be freed, although they have no names. */
+void try_fortran_kinds(void) {
+    MPI_Datatype kinds[3];
+    MPI_Type_create_f90_integer(9, &kinds[0]);
+    MPI_Type_create_f90_real(6, MPI_UNDEFINED, &kinds[1]);
+    MPI_Type_create_f90_complex(6, MPI_UNDEFINED, &kinds[2]);
+    for (int at = 0; at < COUNT_OF(kinds); at++) {
+        Twelve run = {.count = 1};
+        MPI_Type_contiguous(12, kinds[at], &run.type);
+        MPI_Type_commit(&run.type);
+        compare_moves(run, (Twelve){kinds[at], 12}, 1, false, 0);
+        compare_moves((Twelve){kinds[at], 12}, run, 1, false, 0);
+        MPI_Type_free(&run.type);
+    }
+}
+
 /* Only the last rank uses absolute addresses. */
 void try_bottom(void) {
     int numbers[64] = {0}, own = rank + 1;

@@ -56,7 +56,7 @@ Number number_look_up(MPI_Datatype type) {
     return fortran_number(type);
 }
 
-/* MPI_COMBINER_NAMED for a predefined type. MPICH refuses the older call on a type with large counts. */
+/* MPICH refuses the older call on a type with large counts. */
 static int combiner_of(MPI_Datatype type, bool *has_large_counts) {
     int combiner = MPI_UNDEFINED;
 #if MPI_VERSION >= 4
@@ -70,13 +70,19 @@ static int combiner_of(MPI_Datatype type, bool *has_large_counts) {
     return combiner;
 }
 
+/* Fortran's kinds have no names, but may no more be freed than the types that do. */
+static bool is_predefined(int combiner) {
+    return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_INTEGER ||
+           combiner == MPI_COMBINER_F90_REAL || combiner == MPI_COMBINER_F90_COMPLEX;
+}
+
 /* Whether it only repeats a predefined type. Equal size and extent would not do: an indexed type may have no
  * gaps, and still put its elements in another order. */
-static bool repeats_a_named_type(MPI_Datatype type) {
+static bool repeats_a_predefined_type(MPI_Datatype type) {
     for (bool is_ours = false;; is_ours = true) {
         bool has_large_counts = false;
         const int combiner = combiner_of(type, &has_large_counts);
-        if (combiner == MPI_COMBINER_NAMED) return true;
+        if (is_predefined(combiner)) return true;
         MPI_Datatype inner = MPI_DATATYPE_NULL;
         int count = 0;
         MPI_Aint no_address = 0;
@@ -95,5 +101,5 @@ Layout layout_look_up(MPI_Datatype type) {
     if (type == MPI_DATATYPE_NULL || PMPI_Type_size_x(type, &bytes) != MPI_SUCCESS ||
         PMPI_Type_get_extent_x(type, &lower, &extent) != MPI_SUCCESS)
         return (Layout){-1, false};
-    return (Layout){bytes, lower == 0 && extent == bytes && repeats_a_named_type(type)};
+    return (Layout){bytes, lower == 0 && extent == bytes && repeats_a_predefined_type(type)};
 }
