@@ -44,7 +44,7 @@ struct PlaitComm {
     Segment *segment;
     JobLayout layout;
     int *local_of, *rank_of; /* each rank's number on this host, or REMOTE; and the reverse */
-    bool has_spare_core;
+    bool wants_thread;       /* for calls that are started */
     double shuns_yield_until;
     int probed; /* the rank of this host that was last asked whether it lives */
     double timeout, usual_timeout;

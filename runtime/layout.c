@@ -79,11 +79,11 @@ static void judge_crowding(Context *temporary, PlaitComm *comm, const Introducti
     for (int rank = 0; rank < ranks; rank++)
         comm->layout.crowded |= machines[rank].ranks > core_count(&machines[rank]);
     comm->spins = own->ranks <= core_count(own);
-    comm->has_spare_core = own->ranks < core_count(own);
+    comm->wants_thread = own->ranks < core_count(own);
     if (!comm->parent) return;
     comm->layout.crowded |= comm->parent->layout.crowded;
     comm->spins &= comm->parent->spins;
-    comm->has_spare_core &= comm->parent->has_spare_core;
+    comm->wants_thread &= comm->parent->wants_thread;
 }
 
 void settle_layout(PlaitComm *comm, const Introduction *all) {
@@ -102,6 +102,8 @@ void settle_layout(PlaitComm *comm, const Introduction *all) {
     comm->layout = (JobLayout){.ranks = info->ranks, .hosts = info->hosts, .host_of = host_of};
     judge_crowding(temporary, comm, all);
     context_free(temporary);
+    const char *thread = getenv("PLAIT_COMM_THREAD");
+    if (thread && *thread) comm->wants_thread = strcmp(thread, "0") != 0;
     comm->slot_bytes = slot_bytes_for(info);
     comm->chooser = chooser_new(comm->ctx, comm->layout);
     if (info->hosts > 1) comm->courier = courier_new(comm->ctx);

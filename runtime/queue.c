@@ -2,7 +2,6 @@
  * Without one, such a thread would only take turns with the caller, so they run at once. */
 #include <pthread.h>
 #include <signal.h>
-#include <stdlib.h>
 
 #include "driver/error.h"
 #include "runtime/communicator.h"
@@ -14,7 +13,7 @@ struct CallQueue {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     PlaitCall calls[QUEUED_CALLS];
-    uint64_t added, done; /* tickets */
+    unsigned pending; /* the latest calls, not yet over. While there are any, the lock guards `started` */
     bool closing;
 };
 
@@ -23,26 +22,25 @@ static void *work(void *argument) {
     CallQueue *queue = comm->queue;
     pthread_mutex_lock(&queue->lock);
     while (!queue->closing) {
-        if (queue->done == queue->added) {
+        if (!queue->pending) {
             pthread_cond_wait(&queue->changed, &queue->lock);
             continue;
         }
-        const PlaitCall call = queue->calls[(queue->done + 1) % QUEUED_CALLS];
+        const uint64_t ticket = comm->started - queue->pending + 1;
+        const PlaitCall call = queue->calls[ticket % QUEUED_CALLS];
         pthread_mutex_unlock(&queue->lock);
         const bool worked = comm_perform(comm, &call);
         pthread_mutex_lock(&queue->lock);
-        queue->done++;
-        if (!worked && !comm->failed_ticket) comm->failed_ticket = queue->done;
+        queue->pending--;
+        if (!worked && !comm->failed_ticket) comm->failed_ticket = ticket;
         pthread_cond_broadcast(&queue->changed);
     }
     pthread_mutex_unlock(&queue->lock);
     return NULL;
 }
 
-static bool wants_thread(const PlaitComm *comm) {
-    const char *choice = getenv("PLAIT_COMM_THREAD");
-    if (comm->transport.progress && !comm->transport.any_thread) return false;
-    return choice && *choice ? strcmp(choice, "0") != 0 : comm->has_spare_core;
+static bool needs_thread(const PlaitComm *comm) {
+    return comm->wants_thread && !comm->queue && (!comm->transport.progress || comm->transport.any_thread);
 }
 
 /* The program's signals are for its own threads. */
@@ -66,8 +64,7 @@ static uint64_t await_ticket(PlaitComm *comm, uint64_t ticket) {
     if (ticket > comm->awaited) comm->awaited = ticket;
     if (!queue) return comm->failed_ticket;
     pthread_mutex_lock(&queue->lock);
-    while (queue->done < ticket && queue->done < queue->added)
-        pthread_cond_wait(&queue->changed, &queue->lock);
+    while (comm->started - queue->pending < ticket) pthread_cond_wait(&queue->changed, &queue->lock);
     const uint64_t failed = comm->failed_ticket;
     pthread_mutex_unlock(&queue->lock);
     return failed;
@@ -84,8 +81,7 @@ const PlaitError *plait_comm_start(PlaitComm *comm, const PlaitCall *call, uint6
     REQUIRE(call);
     /* Such a call is over sooner than the thread would wake. */
     const bool is_brief = call->count < LEAST_QUEUED_COUNT && comm->started == comm->awaited;
-    if (!is_brief && !comm->queue && wants_thread(comm) && !comm_try(comm, start_thread, comm))
-        return comm_error(comm);
+    if (!is_brief && needs_thread(comm) && !comm_try(comm, start_thread, comm)) return comm_error(comm);
     CallQueue *queue = comm->queue;
     if (is_brief || !queue) {
         *ticket = comm->awaited = ++comm->started;
@@ -94,9 +90,9 @@ const PlaitError *plait_comm_start(PlaitComm *comm, const PlaitCall *call, uint6
     }
     if (comm->started >= QUEUED_CALLS) await_ticket(comm, comm->started + 1 - QUEUED_CALLS);
     pthread_mutex_lock(&queue->lock);
-    if (queue->done == queue->added) queue->done = comm->started;
-    *ticket = queue->added = ++comm->started;
-    queue->calls[queue->added % QUEUED_CALLS] = *call;
+    *ticket = ++comm->started;
+    queue->calls[*ticket % QUEUED_CALLS] = *call;
+    queue->pending++;
     pthread_cond_broadcast(&queue->changed);
     pthread_mutex_unlock(&queue->lock);
     return NULL;

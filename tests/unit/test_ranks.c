@@ -74,12 +74,15 @@ static void agrees_with_the_graph(const char *text, Recipe recipe, const int64_t
         recipe.target = targets[at];
         modules[at] = compile_recipe(text, recipe);
     }
-    Team wanted = team_new(recipe.ranks), found[] = {team_new(recipe.ranks), team_new(recipe.ranks)};
+    Team wanted = team_new(recipe.ranks), found[2];
+    for (int threaded = 0; threaded < 2; threaded++) {
+        setenv("PLAIT_COMM_THREAD", threaded ? "1" : "0", 1);
+        found[threaded] = team_new(recipe.ranks);
+    }
     for (int size = 0; size < count; size++) {
         team_set_rows(&wanted, rows[size]);
         team_run(&wanted, oracle);
         for (int threaded = 0; threaded < 2; threaded++) {
-            setenv("PLAIT_COMM_THREAD", threaded ? "1" : "0", 1);
             team_set_rows(&found[threaded], rows[size]);
             found[threaded].threads = 1 + threaded;
             for (int at = threaded; at < COUNT_OF(targets); at++) {
