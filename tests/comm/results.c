@@ -30,6 +30,16 @@ static void mixed(PlaitComm *comm, char **arguments) {
     }
 }
 
+/* Long enough to be reduced in streams, which leave a remainder. */
+static void lengthy(PlaitComm *comm, char **arguments) {
+    (void)arguments;
+    for (int form = 0; form < 8; form++)
+        exercise(comm, (Exercise){.collective = form & 4 ? PLAIT_REDUCESCATTER : PLAIT_ALLREDUCE,
+                                  .count = (2 << 20) + 1237,
+                                  .in_place = form & 1,
+                                  .own_buffers = form & 2});
+}
+
 static void expect_ranks(PlaitComm *group, int own, int first, int step) {
     int ranks[64];
     must(plait_comm_all_gather(group, &own, ranks, 1, PLAIT_I32));
@@ -149,6 +159,6 @@ static void heap(PlaitComm *comm, char **arguments) {
 }
 
 const Scenario result_scenarios[] = {
-    {"library", library},     {"files", files}, {"mixed", mixed}, {"groups", groups}, {"queued", queued},
-    {"same_bits", same_bits}, {"huge", huge},   {"heap", heap},   {NULL, NULL},
+    {"library", library},     {"files", files}, {"mixed", mixed}, {"groups", groups},   {"queued", queued},
+    {"same_bits", same_bits}, {"huge", huge},   {"heap", heap},   {"lengthy", lengthy}, {NULL, NULL},
 };

@@ -97,6 +97,11 @@ def test_scenario(kind, ranks, scenario):
     run(kind, ranks, scenario)
 
 
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_long_buffers_with_an_awkward_count(ranks):
+    run("processes", ranks, "lengthy")
+
+
 @pytest.mark.parametrize("thread", ["0", "1"])
 def test_queued_calls_run_in_order(kind, thread, monkeypatch):
     monkeypatch.setenv("PLAIT_COMM_THREAD", thread)
