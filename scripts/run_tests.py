@@ -48,16 +48,28 @@ def extension_environment() -> dict[str, str]:
     return {"LD_PRELOAD": preload, "ASAN_OPTIONS": options, "PYTHONMALLOC": "malloc"}
 
 
-def run_pytest(name: str, selection: str, environment: dict[str, str]) -> Totals:
+def run_pytest(
+    name: str, selection: list[str], environment: dict[str, str], python: str = sys.executable
+) -> Totals:
     report = BUILD / f"{name}.xml"
     report.unlink(missing_ok=True)
     # With pytest's usual capture, a sanitizer's report would be lost with the process.
-    command = [sys.executable, "-m", "pytest", "--quiet", "-rfEs", f"--junitxml={report}", selection]
+    command = [python, "-m", "pytest", "--quiet", "-rfEs", f"--junitxml={report}", *selection]
     command += ["--capture=sys"] if environment else []
     status = subprocess.run(command, cwd=ROOT, env={**os.environ, **environment}, check=False).returncode
     cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
     outcomes = [{child.tag for child in case} & {"failure", "error", "skipped"} for case in cases]
     return totals_of(status, len(outcomes), outcomes.count(set()), outcomes.count({"skipped"}))
+
+
+def run_pytorch_tests() -> Totals:
+    """In a Python without PyTorch they are skipped, each file with its reason."""
+    found = subprocess.run(
+        [ROOT / "scripts" / "find_torch.sh", "pytest"], stdout=subprocess.PIPE, text=True, check=False
+    )
+    environment = extension_environment()
+    selection = ["tests/pytorch", *(["-m", "sanitize"] if environment else [])]
+    return run_pytest("pytest-pytorch", selection, environment, found.stdout.strip() or sys.executable)
 
 
 def main() -> int:
@@ -72,8 +84,9 @@ def main() -> int:
 
     parts = {
         "Unit tests": run_unit_tests(),
-        "End-to-end tests": run_pytest("pytest", "--ignore=tests/python", {}),
-        "Python package": run_pytest("pytest-python", "tests/python", extension_environment()),
+        "End-to-end tests": run_pytest("pytest", ["--ignore=tests/python", "--ignore=tests/pytorch"], {}),
+        "Python package": run_pytest("pytest-python", ["tests/python"], extension_environment()),
+        "PyTorch": run_pytorch_tests(),
     }
     total = Totals(*map(sum, zip(*map(astuple, parts.values()))))
     print()

@@ -174,6 +174,10 @@ PLAIT_API const PlaitError *plait_compile(const PlaitSource *source, const Plait
 PLAIT_API const PlaitError *plait_generate(const PlaitSource *source, const PlaitOptions *options,
                                            PlaitModule **module);
 
+/* Stops at the entry's signature: the module has its arguments and its sizes, and no code. */
+PLAIT_API const PlaitError *plait_declare(const PlaitSource *source, const PlaitOptions *options,
+                                          PlaitModule **module);
+
 /* Runs just these passes, in order; there may be none. */
 PLAIT_API const PlaitError *plait_apply_passes(const PlaitSource *source, const PlaitOptions *options,
                                                const char *const *passes, int count, PlaitModule **module);

@@ -42,3 +42,14 @@ PyObject *raise_usage(State *state, const char *message) {
     raise_error(state, "UsageError", &(PlaitError){.message = message});
     return NULL;
 }
+
+PyObject *raise_formatted(State *state, const char *class_name, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    PyObject *message = PyUnicode_FromFormatV(format, values);
+    va_end(values);
+    PyObject *exception = PyObject_CallMethod(state->errors, class_name, "N", message);
+    if (exception) PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
+    Py_XDECREF(exception);
+    return NULL;
+}

@@ -35,9 +35,12 @@ static int fill_module(PyObject *module) {
     State *state = state_of(module);
     const bool filled = (state->errors = PyImport_ImportModule("plait.errors")) != NULL &&
                         (state->lasti_name = PyUnicode_InternFromString("f_lasti")) != NULL &&
+                        (state->is_neg_name = PyUnicode_InternFromString("is_neg")) != NULL &&
+                        (state->protocols = PyDict_New()) != NULL &&
                         PyModule_AddStringConstant(module, "version", plait_version()) == 0 &&
                         add_options(module) && add_topology(module) && add_chunks(module) &&
-                        add_ref(module) && add_schedule(module) && add_simulation(module) && add_exit(module);
+                        add_ref(module) && add_schedule(module) && add_simulation(module) &&
+                        add_exit(module) && add_compiled(module) && add_binding(module) && add_fork(module);
     return filled ? 0 : -1;
 }
 
@@ -46,6 +49,7 @@ static int visit_module(PyObject *module, visitproc visit, void *arg) {
     for (int type = 0; type < TYPE_COUNT; type++) Py_VISIT(state->types[type]);
     Py_VISIT(state->errors);
     Py_VISIT(state->current);
+    Py_VISIT(state->protocols);
     return 0;
 }
 
@@ -55,6 +59,8 @@ static int clear_module(PyObject *module) {
     for (int type = 0; type < TYPE_COUNT; type++) Py_CLEAR(state->types[type]);
     Py_CLEAR(state->errors);
     Py_CLEAR(state->lasti_name);
+    Py_CLEAR(state->is_neg_name);
+    Py_CLEAR(state->protocols);
     return 0;
 }
 

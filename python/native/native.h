@@ -6,19 +6,34 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <plait/topology.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
 
 /* A method table holds functions of several types. */
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
-enum { OPTIONS_TYPE, TOPOLOGY_TYPE, CHUNKS_TYPE, REF_TYPE, SCHEDULE_TYPE, TYPE_COUNT };
+enum {
+    OPTIONS_TYPE,
+    TOPOLOGY_TYPE,
+    CHUNKS_TYPE,
+    REF_TYPE,
+    SCHEDULE_TYPE,
+    MODULE_TYPE,
+    ARGUMENT_TYPE,
+    BINDING_TYPE,
+    TYPE_COUNT
+};
 
 typedef struct {
     PyTypeObject *types[TYPE_COUNT];
-    PyObject *errors;     /* the module plait.errors */
-    PyObject *current;    /* the Chunks that chunk() refers to, or NULL */
-    PyObject *lasti_name; /* "f_lasti" */
+    PyObject *errors;      /* the module plait.errors */
+    PyObject *current;     /* the Chunks that chunk() refers to, or NULL */
+    PyObject *lasti_name;  /* "f_lasti" */
+    PyObject *is_neg_name; /* "is_neg" */
+    PyObject *protocols;   /* how views.c reads each type of array that it has met */
 } State;
 
 /* ---- module.c ---- */
@@ -41,6 +56,7 @@ bool failed(State *state, const PlaitError *error);
 bool program_failed(State *state, const PlaitError *error);
 
 PyObject *raise_usage(State *state, const char *message);
+PyObject *raise_formatted(State *state, const char *class_name, const char *format, ...); /* gives NULL */
 PyObject *text_of(const char *text); /* None for NULL; bytes that are not UTF-8 become escapes */
 PyObject *path_of(const char *path); /* None for NULL */
 
@@ -89,8 +105,19 @@ bool add_schedule(PyObject *module);
 PyObject *schedule_new(State *state, PlaitSchedule *handle, Options *options); /* takes the handle */
 PyObject *verdict_fields(const PlaitVerdict *verdict);
 
-/* ---- simulation.c, chunks.c, ref.c, exit.c ---- */
+/* ---- fork.c ---- */
 
+/* These release the GIL around a call that ends by itself and needs no Python. A fork waits for it. */
+PyThreadState *leave_python(void);
+void return_to_python(PyThreadState *thread);
+
+int usable_threads(int asked); /* 1 in a child that has lost OpenMP's workers */
+bool add_fork(PyObject *module);
+
+/* ---- compiled.c, bind.c, simulation.c, chunks.c, ref.c, exit.c ---- */
+
+bool add_compiled(PyObject *module);
+bool add_binding(PyObject *module);
 bool add_simulation(PyObject *module);
 bool add_chunks(PyObject *module);
 bool add_ref(PyObject *module);

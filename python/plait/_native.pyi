@@ -1,13 +1,79 @@
 """The C extension, whose source is in python/native. Only `chunk` and `Ref` are public, from plait.msccl."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, final
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, NamedTuple, Protocol, final
 
 from typing_extensions import TypeAlias
 
 version: str
 PROGRESS: int
+FORWARD: int
+BACKWARD: int
 
+class Argument(NamedTuple):
+    name: str
+    dtype: str  # "f32"
+    rank: int
+    role: Literal["input", "inout", "output", "saved"]
+    read_by: int  # a set of 1 << FORWARD and 1 << BACKWARD
+    written_by: int
+    declaration: str  # "f32[B, 4]"
+
+# It takes an array for each argument of the module, and None for those that the function does not touch. For
+# an untouched input of the forward function it takes the array or its shape. Threads 0 is OpenMP's default.
+# It gives None, or, having run nothing, the number of an array that must be replaced by a fresh dense copy:
+# one that is strided, misaligned, byte-swapped, lazily negated or lazily zero.
+class _Call(Protocol):
+    def __call__(self, threads: int, /, *arrays: object) -> int | None: ...
+
+_Shape: TypeAlias = tuple[int, ...]
+_Path: TypeAlias = str | PathLike[str]
+
+# The shapes of the forward function's inputs, in order or by name.
+_InputShapes: TypeAlias = Sequence[Sequence[int]] | dict[str, Sequence[int]]
+
+@final
+class Module:
+    # Without a text, the file is read. Unless it is loaded, a module has only its texts and files.
+    def __new__(
+        cls,
+        text: str | bytes | None,
+        path: _Path | None = None,
+        *,
+        entry: str | None = None,
+        constants: dict[str, Any] = ...,
+        gradients: bool = False,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        target: str = "cpu",
+        load: bool = True,
+    ) -> Module: ...
+    @property
+    def entry(self) -> str: ...
+    @property
+    def arguments(self) -> tuple[Argument, ...]: ...
+    @property
+    def size_names(self) -> tuple[str, ...]: ...
+    @property
+    def from_cache(self) -> bool: ...
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+    def ir(self) -> str: ...
+    def explanation(self) -> str: ...
+    def files(self) -> dict[str, str]: ...
+    def sizes(self, input_shapes: _InputShapes, /) -> tuple[int, ...]: ...
+    def shapes(self, input_shapes: _InputShapes, /) -> tuple[_Shape, ...]: ...
+    # Array k, permuted by orders[k] unless that is None, is the dense argument k. An order may leave out
+    # axes of length 1.
+    def bind(self, function: int, orders: Sequence[Sequence[int] | None] | None = None) -> _Call: ...
+
+# A module that has only the entry's arguments and sizes.
+def declare(
+    text: str | bytes | None, path: _Path | None, entry: str | None, constants: dict[str, Any], /
+) -> Module: ...
+def before_fork() -> None: ...
+def after_fork_in_parent() -> None: ...
+def after_fork_in_child() -> None: ...
 @final
 class Options: ...
 

@@ -44,6 +44,14 @@ class UnsupportedError(PlaitError, NotImplementedError):
     """Plait does not do this."""
 
 
+class UnsupportedOperationError(UnsupportedError):
+    """The backend of torch.compile, in strict mode, met an operation that it would leave to PyTorch."""
+
+    operation: str = ""
+    types: tuple[str, ...] = ()
+    advice: str = ""
+
+
 class InternalError(PlaitError, RuntimeError):
     """A bug in Plait."""
 

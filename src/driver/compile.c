@@ -13,7 +13,7 @@
 #include "ir/verify.h"
 #include "tensor/passes.h"
 
-typedef enum { GOAL_RUN, GOAL_FILES, GOAL_PASSES, GOAL_UNTIL, GOAL_CHECK } Goal;
+typedef enum { GOAL_RUN, GOAL_FILES, GOAL_PASSES, GOAL_UNTIL, GOAL_CHECK, GOAL_SIGNATURE } Goal;
 
 typedef struct {
     Goal goal;
@@ -51,12 +51,12 @@ static void read_options(Context *ctx, Compile *compile) {
 
 static _Noreturn void refuse_collective(Context *ctx, const Compile *compile, const char *what) {
     const Target *target = compile->module->target;
-    const char *why = compile->goal == GOAL_RUN     ? "which only a communicator runs"
-                      : compile->goal == GOAL_CHECK ? "which plait_compile_collective() proves"
-                      : compile->goal != GOAL_FILES ? "on which no passes run"
-                      : target->takes_collectives
-                          ? "which plait_compile_collective() compiles"
-                          : format(ctx, "which target '%s' does not take", target->name);
+    const char *why =
+        compile->goal == GOAL_RUN || compile->goal == GOAL_SIGNATURE ? "which only a communicator runs"
+        : compile->goal == GOAL_CHECK ? "which plait_compile_collective() proves"
+        : compile->goal != GOAL_FILES ? "on which no passes run"
+        : target->takes_collectives   ? "which plait_compile_collective() compiles"
+                                      : format(ctx, "which target '%s' does not take", target->name);
     fail(ctx, STATUS_USAGE, (Pos){.source = compile->given->source},
          "%s, %s; `plait check` proves it, `plait sim` predicts its time, and `plait build --target msccl` "
          "writes it as XML",
@@ -102,9 +102,10 @@ static void choose_machine(Context *ctx, const Compile *compile) {
 
 static void elaborate(Context *ctx, Compile *compile, const PlaitOptions *options) {
     const double start = clock_seconds();
-    const Purpose purpose = compile->goal == GOAL_RUN     ? TO_RUN
-                            : compile->goal == GOAL_CHECK ? TO_CHECK
-                                                          : TO_TRANSFORM;
+    const Purpose purpose = compile->goal == GOAL_RUN         ? TO_RUN
+                            : compile->goal == GOAL_CHECK     ? TO_CHECK
+                            : compile->goal == GOAL_SIGNATURE ? TO_DECLARE
+                                                              : TO_TRANSFORM;
     if (compile->program)
         entry_from_program(compile->module, compile->program, options, purpose);
     else
@@ -211,7 +212,7 @@ static void compile_entry(Context *ctx, Compile *compile) {
     elaborate(ctx, compile, compile->options);
     if (to_run) require_runs_here(ctx, module->target, module->ir->machine);
     if (compile->goal == GOAL_FILES && is_native && compile->program) note_unpinned_sizes(ctx, module->ir);
-    run_passes(ctx, compile);
+    if (compile->goal != GOAL_SIGNATURE) run_passes(ctx, compile);
     module_describe(module, compile->options->instrument && is_native);
     if (to_run && is_native) load(ctx, module);
     if (to_run && !is_native && compile->options->instrument)
@@ -290,6 +291,14 @@ const PlaitError *plait_generate(const PlaitSource *source, const PlaitOptions *
     *module = NULL;
     REQUIRE(source);
     return compile_for((Compile){.goal = GOAL_FILES, source, options}, module);
+}
+
+const PlaitError *plait_declare(const PlaitSource *source, const PlaitOptions *options,
+                                PlaitModule **module) {
+    REQUIRE(module);
+    *module = NULL;
+    REQUIRE(source);
+    return compile_for((Compile){.goal = GOAL_SIGNATURE, source, options}, module);
 }
 
 const PlaitError *plait_apply_passes(const PlaitSource *source, const PlaitOptions *options,

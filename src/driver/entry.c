@@ -130,7 +130,8 @@ void entry_from_program(PlaitModule *module, const Program *program, const Plait
     EACH (define, job.defines)
         if (has_size(declared, define->name)) settle_define(module, *define);
     specialise(module, job.signature, options, purpose == TO_RUN, &job.defines);
-    module->ir = language_elaborate(ctx, program, job.entry, job.defines, job.ranks);
+    module->ir = (purpose == TO_DECLARE ? language_signature : language_elaborate)(ctx, program, job.entry,
+                                                                                   job.defines, job.ranks);
 }
 
 static void settle_ir_define(PlaitModule *module, Define define, bool to_run) {

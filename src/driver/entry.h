@@ -6,8 +6,8 @@
 #include "driver/options.h"
 
 /* To run, run-time sizes get values too. To check, a function that needs ranks gets some if none are given.
- */
-typedef enum { TO_TRANSFORM, TO_RUN, TO_CHECK } Purpose;
+ * To declare, the body is left out. */
+typedef enum { TO_TRANSFORM, TO_RUN, TO_CHECK, TO_DECLARE } Purpose;
 
 /* These set the module's `ir`, `declared` and `settled`. */
 void entry_from_program(PlaitModule *module, const Program *program, const PlaitOptions *options,
