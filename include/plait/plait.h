@@ -211,7 +211,8 @@ PLAIT_API const PlaitInfo *plait_info(const PlaitModule *module);
 typedef enum {
     PLAIT_INPUT,  /* a parameter, or d_RESULT */
     PLAIT_OUTPUT, /* a result, or d_PARAMETER */
-    PLAIT_SAVED   /* written by the forward function, only for the backward one to read */
+    PLAIT_SAVED,  /* written by the forward function, only for the backward one to read */
+    PLAIT_INOUT   /* an inout parameter: the function reads it, and leaves its new value there */
 } PlaitRole;
 
 /* The functions of a module share one list of arguments. */
@@ -246,11 +247,11 @@ PLAIT_API const PlaitError *plait_call(PlaitModule *module, int function, const 
                                        int count, int threads);
 
 /* Makes every argument, in the order that plait_call() takes. Inputs are found by name, and borrowed unless
- * they must be read or converted; if `inputs` is NULL they are random, from the seed. */
+ * they are inout or must be read or converted; if `inputs` is NULL they are random, from the seed. */
 PLAIT_API const PlaitError *plait_prepare(PlaitModule *module, const PlaitArrays *inputs, uint64_t seed,
                                           PlaitArrays **arguments);
 
-/* Prepares, calls each function, and gives the outputs. */
+/* Prepares, calls each function, and gives the outputs, with the new values of inout parameters. */
 PLAIT_API const PlaitError *plait_run(PlaitModule *module, const PlaitArrays *inputs, uint64_t seed,
                                       int threads, PlaitArrays **outputs);
 

@@ -82,7 +82,7 @@ static void print_heading(const Bench *bench) {
     const Columns columns = columns_for(bench->arguments);
     for (int number = 0; number < info->argument_count; number++) {
         const PlaitArgument *argument = plait_argument(job->module, number);
-        if (argument->role != PLAIT_INPUT) continue;
+        if (argument->role != PLAIT_INPUT && argument->role != PLAIT_INOUT) continue;
         fputs("  ", stdout);
         print_array_heading((Columns){.name = columns.name}, argument->name,
                             &plait_arrays_tensors(bench->arguments)[number]);

@@ -103,7 +103,7 @@ const PlaitError *run_module(const Job *job, PlaitModule *module, PlaitArrays **
 static bool is_replicated(const PlaitModule *module, const char *name) {
     const PlaitArgument *argument = NULL;
     for (int number = 0; (argument = plait_argument(module, number)); number++)
-        if (argument->role == PLAIT_OUTPUT && !strcmp(argument->name, name)) return argument->replicated;
+        if (argument->written_by && !strcmp(argument->name, name)) return argument->replicated;
     return false;
 }
 

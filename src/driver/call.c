@@ -146,12 +146,12 @@ static void check_overlap(Context *ctx, Span *spans, int count) {
     const Span *furthest = NULL; /* of those so far, the one that ends last: any overlap involves it */
     for (const Span *span = spans; span < spans + count; span++) {
         if (furthest && span->begin < furthest->end) {
-            const bool writes = span->tensor->role == ROLE_OUTPUT;
+            const bool writes = tensor_is_given_back(span->tensor);
             const Tensor *output = (writes ? span : furthest)->tensor,
                          *other = (writes ? furthest : span)->tensor;
-            if (output->role == ROLE_OUTPUT)
-                fail(ctx, STATUS_USAGE, NOWHERE, "the output '%s' overlaps '%s' in memory", output->name,
-                     other->name);
+            if (tensor_is_given_back(output))
+                fail(ctx, STATUS_USAGE, NOWHERE, "the %s '%s' overlaps '%s' in memory",
+                     output->inout ? "inout parameter" : "output", output->name, other->name);
         }
         if (!furthest || span->end > furthest->end) furthest = span;
     }

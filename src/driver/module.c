@@ -54,6 +54,11 @@ static bool has_batch_axis(Describer *describer, const Tensor *declared) {
     return false;
 }
 
+static PlaitRole shown_role(const Tensor *tensor) {
+    if (tensor->role == ROLE_INPUT) return tensor->inout ? PLAIT_INOUT : PLAIT_INPUT;
+    return tensor->saved ? PLAIT_SAVED : PLAIT_OUTPUT;
+}
+
 static int argument_number(Describer *describer, const Tensor *tensor) {
     PlaitModule *module = describer->module;
     Context *ctx = module->ctx;
@@ -63,9 +68,7 @@ static int argument_number(Describer *describer, const Tensor *tensor) {
                                  .declaration = tensor_type_text(ctx, tensor),
                                  .type = tensor->type == TYPE_INDEX ? PLAIT_I64 : (PlaitType)tensor->type,
                                  .rank = tensor->rank,
-                                 .role = tensor->role == ROLE_INPUT ? PLAIT_INPUT
-                                         : tensor->saved            ? PLAIT_SAVED
-                                                                    : PLAIT_OUTPUT,
+                                 .role = shown_role(tensor),
                                  .replicated = tensor->replicated};
     const Tensor *declared = declaration_of(describer, tensor);
     PUSH(ctx, module->arguments, (Argument){shown, tensor, declared, has_batch_axis(describer, declared)});
@@ -78,7 +81,7 @@ static void check_agreement(Context *ctx, const Tensor *first, const Tensor *aga
     if (first->type != again->type || !tensor_same_shape(first, again))
         fail(ctx, STATUS_INPUT, again->pos, "'%s' is %s here, but %s in an earlier function", again->name,
              tensor_type_text(ctx, again), tensor_type_text(ctx, first));
-    if (first != again && again->role == ROLE_OUTPUT)
+    if (first != again && tensor_is_given_back(again))
         fail(ctx, STATUS_INPUT, again->pos, "the output '%s' is already an argument of an earlier function",
              again->name);
 }
@@ -102,7 +105,8 @@ static void describe_function(Describer *describer, const Function *fn) {
         slots[at] = argument_number(describer, tensor);
         Argument *argument = &module->arguments.at[slots[at]];
         check_agreement(ctx, argument->tensor, tensor);
-        *(tensor->role == ROLE_INPUT ? &argument->shown.read_by : &argument->shown.written_by) |= bit;
+        if (tensor->role == ROLE_INPUT) argument->shown.read_by |= bit;
+        if (tensor_is_given_back(tensor)) argument->shown.written_by |= bit;
     }
     PUSH(ctx, module->callees, (Callee){.fn = fn, .slots = slots, .checks_late = function_checks_late(fn)});
     block_visit(fn->body, collect_checks_and_kernels, module);

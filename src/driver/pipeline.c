@@ -33,6 +33,7 @@ static const struct {
     {&pass_form_fma, FOR_CODE},
     {&pass_unroll_short, FOR_CODE},
     {&pass_inline, FOR_CODE},
+    {&pass_write_in_place, FOR_CODE},
     {&pass_pipeline, FOR_CODE},
     {&pass_lower_transfers, FOR_CODE},
     {&pass_fuse_rows, FOR_CODE},

@@ -21,7 +21,7 @@ static void sizes_from_inputs(Context *ctx, const Preparation *job, Sizes *sizes
     VEC(Shape) shapes = {0};
     for (int at = 0; at < job->module->arguments.count; at++) {
         const Argument *argument = &job->module->arguments.at[at];
-        if (argument->shown.role != PLAIT_INPUT) continue;
+        if (argument->tensor->role != ROLE_INPUT) continue;
         const int number = input_find(ctx, inputs, argument->shown.name, argument->declared, shapes.count);
         job->numbers[at] = number;
         used[number] = true;
@@ -48,7 +48,7 @@ static const int64_t *find_sizes(Context *ctx, const Preparation *job) {
     return sizes.values;
 }
 
-/* The caller's own tensor for that argument if it will do as it is, else NULL. */
+/* The caller's own tensor for that argument if it will do as it is and stay as it is, else NULL. */
 static const PlaitTensor *borrowable(const Preparation *job, int at) {
     const PlaitArgument *argument = &job->module->arguments.at[at].shown;
     if (!job->inputs || argument->role != PLAIT_INPUT || job->numbers[at] < job->inputs->stored) return NULL;
@@ -76,7 +76,7 @@ static void fill_argument(PlaitArrays *arguments, const Preparation *job, int at
         return;
     }
     void *data = arrays_allocate(arguments, at);
-    if (argument->shown.role != PLAIT_INPUT) /* all ones is a NaN, so an element never written shows */
+    if (argument->tensor->role != ROLE_INPUT) /* all ones is a NaN, so an element never written shows */
         memset(data, 0xFF, tensor_bytes(arguments->ctx, argument->shown.name, tensor));
     else if (job->inputs)
         input_read(arguments->ctx, job->inputs, job->numbers[at], argument->declared, data);
@@ -117,7 +117,8 @@ const PlaitError *plait_prepare(PlaitModule *module, const PlaitArrays *inputs, 
 static void keep_only_outputs(const PlaitModule *module, PlaitArrays *arrays) {
     int kept = 0;
     for (int at = 0; at < arrays->entries.count; at++) {
-        if (module->arguments.at[at].shown.role != PLAIT_OUTPUT) {
+        const PlaitRole role = module->arguments.at[at].shown.role;
+        if (role != PLAIT_OUTPUT && role != PLAIT_INOUT) {
             arrays_release(arrays, at);
             continue;
         }

@@ -22,6 +22,10 @@ struct Tensor {
     Scope scope;
     bool saved;      /* an argument that only carries a value from the forward to the backward function */
     bool replicated; /* an argument that is one value on all ranks; for temporaries that is inferred */
+    /* An input whose memory also receives a new value. A plan writes it like any buffer. A graph only reads
+     * it, and names the temporary that is written back after all its nodes. */
+    bool inout;
+    Tensor *update;
     Pos pos;
 };
 typedef VEC(Tensor *) Tensors;
@@ -123,6 +127,16 @@ const Expr *function_fresh_var(Function *fn, const char *hint, DType type, int l
 Tensor *tensor_new(Function *fn, const char *hint, Role role, DType type, const Expr *const *shape, int rank,
                    Pos pos);
 Tensor *tensor_like(Function *fn, const char *hint, Role role, const Tensor *model);
+
+/* Whether it is an argument that its function may write. */
+static inline bool tensor_is_given_back(const Tensor *tensor) {
+    return tensor->role == ROLE_OUTPUT || tensor->inout;
+}
+
+/* In a graph, what the argument's memory holds after a run: an output or an update. NULL for the others. */
+static inline Tensor *argument_result(Tensor *argument) {
+    return argument->role == ROLE_OUTPUT ? argument : argument->update;
+}
 
 const Expr *tensor_elements(Context *ctx, const Tensor *tensor);
 bool tensor_same_shape(const Tensor *a, const Tensor *b);

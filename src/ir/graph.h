@@ -1,7 +1,8 @@
 /* The graph: pure tensor values in index notation, in an order in which they can be computed.
  *
  * Each tensor is an input or is defined by exactly one node; outputs are defined outside any loop, and
- * later nodes may read them. Every subscript is in range for every iteration, whatever a select around it
+ * later nodes may read them. So are the updates of inout arguments, whose old values every node sees.
+ * Every subscript is in range for every iteration, whatever a select around it
  * says: a front end clamps those that might not be, and adds a check. */
 #ifndef PLAIT_IR_GRAPH_H
 #define PLAIT_IR_GRAPH_H

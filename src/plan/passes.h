@@ -14,6 +14,7 @@ extern const Pass pass_copy_to_map;
 extern const Pass pass_form_fma;
 extern const Pass pass_unroll_short;
 extern const Pass pass_inline;
+extern const Pass pass_write_in_place;
 extern const Pass pass_pipeline;
 extern const Pass pass_lower_transfers;
 extern const Pass pass_fuse_rows;

@@ -134,7 +134,7 @@ static void number_block(Numbering *numbering, Nodes *nodes) {
 static void merge_common_values(Function *fn) {
     Numbering numbering = {.fn = fn, .ctx = fn->module->ctx};
     numbering.rewrite = tensor_replacement(numbering.ctx, &numbering.replacements);
-    EACH (argument, fn->arguments) table_add(numbering.ctx, &numbering.pinned, *argument);
+    pin_arguments(fn, &numbering.pinned);
     number_block(&numbering, &fn->nodes);
     define_in_place(fn);
 }

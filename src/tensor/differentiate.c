@@ -79,6 +79,12 @@ static void differentiate(Module *module, const PassOptions *options) {
     if (module->functions.count != 1 || module->functions.at[0]->name == intern(module->ctx, "backward"))
         fail(module->ctx, STATUS_USAGE, NOWHERE, "'%s' has a backward function already", module->name);
     Function *forward = module->functions.at[0];
+    EACH (argument, forward->arguments)
+        if ((*argument)->inout)
+            fail(module->ctx, STATUS_INPUT, (*argument)->pos,
+                 "'%s' has no gradient, since it overwrites '%s', which the backward function may need: make "
+                 "the new value a result, and drop 'inout'",
+                 module->name, (*argument)->name);
     Function *backward = function_new(module, "backward", LEVEL_GRAPH, forward->pos);
     Cloner *cloner = cloner_new(backward, true, NEW(module->ctx, RankNotes));
     /* The arguments claim their names before any temporary or axis can. */

@@ -53,10 +53,17 @@ static void replace_tensors(Nodes nodes, const Table *replacements, Rewrite *rew
     }
 }
 
+void pin_arguments(const Function *fn, Table *pinned) {
+    EACH (argument, fn->arguments) {
+        table_add(fn->module->ctx, pinned, *argument);
+        if ((*argument)->update) table_add(fn->module->ctx, pinned, (*argument)->update);
+    }
+}
+
 void define_in_place(Function *fn) {
     Context *ctx = fn->module->ctx;
     Table pinned = {0}, replacements = {0};
-    EACH (argument, fn->arguments) table_add(ctx, &pinned, *argument);
+    pin_arguments(fn, &pinned);
     drop_copies(ctx, &fn->nodes, &pinned, &replacements);
     Rewrite rewrite = tensor_replacement(ctx, &replacements);
     if (replacements.count) replace_tensors(fn->nodes, &replacements, &rewrite);

@@ -96,8 +96,20 @@ static const Expr *without_detach(Context *ctx, const Expr *expr, void *data) {
     return expr->op == OP_DETACH ? expr->args[0] : expr;
 }
 
+/* The copies come after every read of the old values, and after every check. */
+static void lower_updates(Function *fn) {
+    Context *ctx = fn->module->ctx;
+    EACH (each, fn->arguments) {
+        Tensor *argument = *each;
+        if (argument->update)
+            PUSH(ctx, fn->body, stmt_copy(ctx, argument->pos, argument, argument->update, NULL));
+        argument->update = NULL;
+    }
+}
+
 static void lower_graph(Function *fn) {
     lower_nodes(fn, fn->nodes, &fn->body);
+    lower_updates(fn);
     block_rewrite(fn->body, &(Rewrite){.ctx = fn->module->ctx, .rule = without_detach});
     fn->nodes = (Nodes){0};
     fn->level = LEVEL_PLAN;

@@ -196,6 +196,6 @@ static void checked_tensors(Context *ctx, Nodes nodes, Tensors *found) {
 
 void graph_roots(const Function *fn, Tensors *found) {
     EACH (argument, fn->arguments)
-        if ((*argument)->role == ROLE_OUTPUT) PUSH(fn->module->ctx, *found, *argument);
+        if (argument_result(*argument)) PUSH(fn->module->ctx, *found, argument_result(*argument));
     checked_tensors(fn->module->ctx, fn->nodes, found);
 }

@@ -75,8 +75,11 @@ void find_definitions(Context *ctx, Nodes nodes, Table *definitions);
 /* Appends the tensors from which this one is directly made, with repeats. */
 void tensor_sources(Context *ctx, const Table *definitions, const Tensor *tensor, Tensors *found);
 
-/* Appends what a graph is run for: its outputs, and what its checks read. */
+/* Appends what a graph is run for: its outputs and updates, and what its checks read. */
 void graph_roots(const Function *fn, Tensors *found);
+
+/* Adds the tensors that no other can stand in for: the arguments, and their updates. */
+void pin_arguments(const Function *fn, Table *pinned);
 
 /* Where an output or a carry's next value only copies a temporary, computes it in that one's stead. */
 void define_in_place(Function *fn);

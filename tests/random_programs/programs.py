@@ -436,10 +436,28 @@ class Generator(Tensors):
             return tensor
         return Tensor(replace(tensor.element, type=self.pick(*self.float_types[-4:])), tensor.shape)
 
-    def program(self, seed):
+    def overwrite_parameters(self):
+        """Gives the parameters that become inout, each with its new value. Some of these are made early."""
+        updates = {}
+        for parameter in self.random.sample(self.parameters, min(len(self.parameters), self.pick(1, 2, 4))):
+            type, indices = parameter.element.type, indices_over(parameter.shape)
+            if type not in FLOATS:
+                continue
+            fitting = [t for t in self.floats() + self.parameters if t.shape == parameter.shape]
+            source = self.pick(*(t for t in fitting if t.element.type in FLOATS))
+            if self.chance(0.6):
+                own = parameter.at(self.subscripts(parameter, indices, True) or indices)
+                self.define(indices, self.around(add(own, source.at(indices)), indices, self.pick(0, 1, 2)))
+                source = self.visible[-1]
+                self.statements(self.pick(0, 0, 1))
+            updates[parameter] = source
+        return updates
+
+    def program(self, seed, inout):
         for rows in self.pick("B", "B", "B", "BT"):
             self.add_first_parameter(rows)
         self.statements(self.random.randint(1, 7))
+        updates = self.overwrite_parameters() if inout else {}
         read = words(line.partition("=")[2] for line in self.lines)
         results = [
             self.result(t)
@@ -449,10 +467,16 @@ class Generator(Tensors):
         results = {f"y{number}": tensor for number, tensor in enumerate(results)}
         self.lines += [f"{name} = {tensor.name}" for name, tensor in results.items()]
         declared = [tensor.declaration(name) for name, tensor in results.items()]
-        main = function("main", [tensor.declaration() for tensor in self.parameters], declared, self.lines)
+        self.lines += [f"next_{old.name} = {new.name}" for old, new in updates.items()]
+        self.lines += [f"{old.name} = next_{old.name}" for old in updates]
+        parameters = [
+            t.declaration().replace(": ", ": inout " if t in updates else ": ") for t in self.parameters
+        ]
+        main = function("main", parameters, declared, self.lines)
         outputs = {name: tensor.element for name, tensor in results.items()}
+        outputs |= {old.name: replace(new.element, type=old.element.type) for old, new in updates.items()}
         for tensor in self.parameters:
-            if tensor.element.type in FLOATS:
+            if tensor.element.type in FLOATS and not inout:
                 outputs[f"d_{tensor.name}"] = replace(tensor.element, exact=False)
         for name, tensor in results.items():
             if (type := tensor.element.type) in FLOATS:
@@ -462,6 +486,9 @@ class Generator(Tensors):
         return Program(seed, "\n".join([*self.functions, main]), self.inputs, sizes, outputs, self.real)
 
 
-def generate(seed, large=False, smooth=False):
-    """A large program has enough rows to be worth several threads. See Formulas for `smooth`."""
-    return Generator(seed, large, smooth).program(seed)
+def generate(seed, large=False, smooth=False, inout=False):
+    """A large program has enough rows to be worth several threads. See Formulas for `smooth`.
+
+    One with `inout` parameters has no gradients.
+    """
+    return Generator(seed, large, smooth).program(seed, inout)

@@ -88,7 +88,7 @@ static void run_module(Job *job, const Module *module, int threads) {
         }
         interpret(ctx, *fn, arguments.at, sizes, threads);
         EACH (tensor, (*fn)->arguments)
-            if ((*tensor)->role == ROLE_OUTPUT && !(*tensor)->saved)
+            if (tensor_is_given_back(*tensor) && !(*tensor)->saved)
                 keep_if_new(job, table_get(&arrays, (*tensor)->name), threads);
     }
 }

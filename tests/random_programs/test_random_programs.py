@@ -44,9 +44,7 @@ def assert_agrees(program, name, actual, expected, where):
     np.testing.assert_allclose(actual, expected, *((0, 0) if term.exact else (rtol, atol)), err_msg=message)
 
 
-@seeds(0, 40)
-def test_every_pass_keeps_the_results(plait, seed):
-    program = shown(generate(seed, large=seed % 16 == 0))
+def assert_every_pass_keeps_the_results(plait, program, *variants):
     source, inputs, outputs = (
         plait.write(program.source),
         plait.save(program.inputs),
@@ -54,7 +52,7 @@ def test_every_pass_keeps_the_results(plait, seed):
     )
     sizes = [f"{name}={value}" for name, value in program.sizes.items()]
     expected = {}
-    for flags in ([], ["--grad"]):
+    for flags in variants:
         command = [
             BUILD / "tests" / "unit" / "run_every_pass",
             source,
@@ -73,16 +71,23 @@ def test_every_pass_keeps_the_results(plait, seed):
     assert expected.keys() == program.outputs.keys()
 
 
-@seeds(100_000, 100_010)
-@pytest.mark.parametrize("native", ["c", "cpu"])
-def test_generated_code_agrees_with_the_interpreter(plait, native, seed):
-    program = shown(generate(seed, large=seed % 2 == 0))
+@seeds(0, 40)
+def test_every_pass_keeps_the_results(plait, seed):
+    assert_every_pass_keeps_the_results(plait, shown(generate(seed, large=seed % 16 == 0)), [], ["--grad"])
+
+
+@seeds(300_001, 300_025)
+def test_every_pass_keeps_the_new_values_of_inout_parameters(plait, seed):
+    assert_every_pass_keeps_the_results(plait, shown(generate(seed, large=seed % 16 == 0, inout=True)), [])
+
+
+def assert_generated_code_agrees(plait, program, native, grad):
     compiler = os.environ.get("CC") or "cc"
     strict = f"{shlex.quote(compiler) if os.path.isfile(compiler) else compiler} -Wall -Wextra -Werror"
 
     def run(target, threads):
         env = {"CC": strict, "OMP_NUM_THREADS": threads, "OMP_WAIT_POLICY": "passive"}
-        return plait.run(program.source, program.inputs, entry="main", target=target, grad=True, env=env)
+        return plait.run(program.source, program.inputs, entry="main", target=target, grad=grad, env=env)
 
     expected = run("interp", 1)
     assert expected.keys() == program.outputs.keys()
@@ -91,6 +96,17 @@ def test_generated_code_agrees_with_the_interpreter(plait, native, seed):
         for name in expected:
             assert_agrees(program, name, first[name], expected[name], f"{threads} threads")
             assert first[name].tobytes() == second[name].tobytes(), f"{name} varies on {threads} threads"
+
+
+@seeds(100_000, 100_010)
+@pytest.mark.parametrize("native", ["c", "cpu"])
+def test_generated_code_agrees_with_the_interpreter(plait, native, seed):
+    assert_generated_code_agrees(plait, shown(generate(seed, large=seed % 2 == 0)), native, grad=True)
+
+
+@seeds(400_000, 400_004)
+def test_generated_code_overwrites_inout_parameters_like_the_interpreter(plait, seed):
+    assert_generated_code_agrees(plait, shown(generate(seed, large=True, inout=True)), "cpu", grad=False)
 
 
 def central_difference(plait, program, name, direction, step):

@@ -285,6 +285,43 @@ static void inputs_are_borrowed_or_converted(void **state) {
     plait_module_free(module);
 }
 
+static void inout_is_one_argument_that_a_failed_call_leaves_alone(void **state) {
+    static const char text[] = "fn f(p: inout f32[N], g: f32[N], at: i32[N]) -> (y: f32[N]) {\n"
+                               "    p = exp(p - p) + p\n"
+                               "    y[i] = g[at[i]] * p[i]\n"
+                               "}\n";
+    PlaitModule *module = NULL;
+    succeeds(try_compile(text, options_for(*state), &module));
+    const PlaitArgument *argument = plait_argument(module, 0);
+    assert_true(argument->role == PLAIT_INOUT && argument->read_by == 1 && argument->written_by == 1);
+    float p[] = {1, 2, 3}, g[] = {10, 20}, y[2];
+    int32_t at[] = {1, 0};
+    const int64_t shape[] = {2};
+    PlaitTensor tensors[] = {{p, shape, 1, PLAIT_F32},
+                             {g, shape, 1, PLAIT_F32},
+                             {at, shape, 1, PLAIT_I32},
+                             {y, shape, 1, PLAIT_F32}};
+    succeeds(plait_call(module, PLAIT_FORWARD, tensors, 4, 1));
+    assert_true(p[0] == 2 && p[1] == 3 && y[0] == 40 && y[1] == 30);
+
+    PlaitArrays *inputs = NULL, *outputs = NULL;
+    succeeds(plait_arrays_new(&inputs));
+    for (int number = 0; number < 3; number++)
+        succeeds(plait_arrays_add(inputs, plait_argument(module, number)->name, &tensors[number]));
+    succeeds(plait_run(module, inputs, 0, 1, &outputs));
+    assert_true(plait_tensor_get(plait_arrays_find(outputs, "p"), 1) == 4);
+
+    at[1] = 2;
+    fails(plait_call(module, PLAIT_FORWARD, tensors, 4, 1), PLAIT_BAD_INPUT, "out of range");
+    tensors[1].data = p + 1;
+    fails(plait_call(module, PLAIT_FORWARD, tensors, 4, 1), PLAIT_BAD_USAGE,
+          "inout parameter 'p' overlaps 'g'");
+    assert_true(p[0] == 2 && p[1] == 3);
+    plait_arrays_free(outputs);
+    plait_arrays_free(inputs);
+    plait_module_free(module);
+}
+
 #define ON(target, test) \
     { #test " on " target, test, NULL, NULL, target }
 #define ON_EACH_TARGET(test) ON("interp", test), ON("c", test), ON("cpu", test)
@@ -296,6 +333,7 @@ int main(void) {
         ON_EACH_TARGET(backward_is_a_call_of_its_own),
         ON_EACH_TARGET(threads_share_a_module),
         ON_EACH_TARGET(a_failed_check_names_its_place_and_spoils_nothing),
+        ON_EACH_TARGET(inout_is_one_argument_that_a_failed_call_leaves_alone),
         cmocka_unit_test(errors_outlive_their_source),
         cmocka_unit_test(misuse_is_an_error),
         cmocka_unit_test(inputs_are_borrowed_or_converted),

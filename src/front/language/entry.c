@@ -131,6 +131,7 @@ static Tensor *add_argument(Elaborator *el, const Parameter *parameter, Role rol
     if (tensor->name != intern(el->ctx, parameter->name))
         reject(el, parameter->pos, "the name '%s' is also used inside the signature", parameter->name);
     tensor->replicated = parameter->replicated;
+    tensor->inout = parameter->inout;
     return tensor;
 }
 
@@ -151,17 +152,23 @@ static void elaborate_signature(Job *job) {
         if (!parameter->preset)
             bind_name(el, parameter->name, NAME_VALUE,
                       value_of_tensor(el, add_argument(el, parameter, ROLE_INPUT), 0));
-    EACH (result, definition->results) add_argument(el, result, ROLE_OUTPUT);
+    EACH (result, definition->results)
+        if (!result->inout) add_argument(el, result, ROLE_OUTPUT);
     declare_results(el);
 }
 
 static void elaborate_body(Elaborator *el, const Definition *definition) {
     elaborate_block(el, definition->body);
-    Tensor **output = el->fn->arguments.at + el->fn->arguments.count - definition->results.count;
-    EACH (result, definition->results) {
+    const Parameter *result = definition->results.at;
+    EACH (each, el->fn->arguments) {
+        Tensor *argument = *each;
+        if (!tensor_is_given_back(argument)) continue;
         const Value value = result_value(el, result);
-        el->pos = binding_of(el, result->name)->pos;
-        value_store_in(el, *output++, value);
+        el->pos = binding_of(el, result++->name)->pos;
+        if (argument->inout)
+            argument->update =
+                tensor_like(el->fn, format(el->ctx, "new_%s", argument->name), ROLE_TEMPORARY, argument);
+        value_store_in(el, argument_result(argument), value);
     }
     const Nodes body = region_nodes(el, *el->region);
     el->fn->nodes = el->size_checks;

@@ -109,6 +109,21 @@ static const char *spell_tokens(Context *ctx, const Token *from, const Token *to
     return text_string(&text);
 }
 
+/* These are no keywords: they are known by standing before a type. */
+static void parse_qualifiers(Parser *parser, Parameter *parameter, bool of_result) {
+    for (;; parser->token++) {
+        if (!parameter->replicated && parser_sees_word(parser, "replicated"))
+            parameter->replicated = true;
+        else if (!parameter->inout && parser_sees_word(parser, "inout"))
+            parameter->inout = true;
+        else
+            return;
+        if (parameter->inout && of_result)
+            fail(parser->ctx, STATUS_INPUT, parser->token->pos,
+                 "a result cannot be inout: declare '%s' among the parameters", parameter->name);
+    }
+}
+
 static Parameters parse_parameters(Parser *parser, bool are_results) {
     Parameters list = {0};
     parser_expect(parser, TOKEN_OPEN_PAREN);
@@ -117,8 +132,8 @@ static Parameters parse_parameters(Parser *parser, bool are_results) {
             parser_expect_name(parser, are_results ? "a result's name" : "a parameter's name");
         Parameter parameter = {.name = name->text, .pos = name->pos};
         if (parser_accept(parser, TOKEN_COLON)) {
-            parameter.replicated = parser_sees_word(parser, "replicated");
-            const Token *type = parser->token += parameter.replicated;
+            parse_qualifiers(parser, &parameter, are_results);
+            const Token *type = parser->token;
             parse_type(parser, &parameter);
             parameter.type_text = spell_tokens(parser->ctx, type, parser->token);
         } else if (!are_results && parser_accept(parser, TOKEN_ASSIGN)) {
@@ -142,15 +157,12 @@ static void check_unreserved(Context *ctx, const char *name, Pos pos) {
     if (name[0] == '_') fail(ctx, STATUS_INPUT, pos, "a name in a signature cannot start with an underscore");
 }
 
-static void declare(Signature *signature, Parameters list) {
-    EACH (parameter, list) {
-        check_unreserved(signature->ctx, parameter->name, parameter->pos);
-        if (table_get(&signature->declared, parameter->name))
-            fail(signature->ctx, STATUS_INPUT, parameter->pos,
-                 "'%s' is declared twice: each parameter and result needs a name of its own",
-                 parameter->name);
-        table_put(signature->ctx, &signature->declared, parameter->name, parameter);
-    }
+static void declare(Signature *signature, const Parameter *parameter) {
+    check_unreserved(signature->ctx, parameter->name, parameter->pos);
+    if (table_get(&signature->declared, parameter->name))
+        fail(signature->ctx, STATUS_INPUT, parameter->pos,
+             "'%s' is declared twice: each parameter and result needs a name of its own", parameter->name);
+    table_put(signature->ctx, &signature->declared, parameter->name, parameter);
 }
 
 static void collect_sizes(Signature *signature, Asts shape) {
@@ -170,8 +182,9 @@ static void collect_sizes(Signature *signature, Asts shape) {
 
 static void resolve_signature(Context *ctx, Definition *definition) {
     Signature signature = {.ctx = ctx, .definition = definition};
-    declare(&signature, definition->parameters);
-    declare(&signature, definition->results);
+    EACH (parameter, definition->parameters) declare(&signature, parameter);
+    EACH (result, definition->results)
+        if (!result->inout) declare(&signature, result);
     EACH (parameter, definition->parameters) {
         table_put(ctx, &definition->parameter_named, parameter->name, parameter);
         collect_sizes(&signature, parameter->shape);
@@ -214,9 +227,15 @@ static void parse_function(Parser *parser, Program *file) {
     *definition = (Definition){.name = name->text, .pos = name->pos, .file = file};
     definition->parameters = parse_parameters(parser, false);
     parser_accept(parser, TOKEN_NEWLINE);
-    parser_expect(parser, TOKEN_ARROW);
-    definition->results = parse_parameters(parser, true);
-    if (!definition->results.count) fail(ctx, STATUS_INPUT, name->pos, "'%s' needs a result", name->text);
+    EACH (parameter, definition->parameters)
+        if (parameter->inout) PUSH(ctx, definition->results, *parameter);
+    if (!definition->results.count || parser->token->kind == TOKEN_ARROW) {
+        parser_expect(parser, TOKEN_ARROW);
+        const Parameters declared = parse_parameters(parser, true);
+        EACH (result, declared) PUSH(ctx, definition->results, *result);
+    }
+    if (!definition->results.count)
+        fail(ctx, STATUS_INPUT, name->pos, "'%s' needs a result, or an inout parameter", name->text);
     resolve_signature(ctx, definition);
     definition->body = parse_block(parser);
     table_put(ctx, &file->definition_named, definition->name, definition);

@@ -30,11 +30,12 @@ Value result_value(Elaborator *el, const Parameter *result) {
     const DType type = value.expr->type;
     const bool needs_cast =
         result->type == TYPE_BOOL ? type != TYPE_BOOL : dtype_is_float(type) && !dtype_is_float(result->type);
+    const char *kind = result->inout ? "inout parameter" : "result";
     if (!shapes_equal(value.shape, binding->result_shape))
-        reject(el, binding->pos, "mismatched shapes: the result '%s' is declared %s, but is given %s",
+        reject(el, binding->pos, "mismatched shapes: the %s '%s' is declared %s, but is given %s", kind,
                result->name, type_text(el, result->type, binding->result_shape), value_text(el, value));
     if (needs_cast)
-        reject(el, binding->pos, "the result '%s' is declared %s, but is given %s: convert it with %s(...)",
+        reject(el, binding->pos, "the %s '%s' is declared %s, but is given %s: convert it with %s(...)", kind,
                result->name, type_text(el, result->type, binding->result_shape), value_text(el, value),
                dtype_name(result->type));
     promise_replicated(el, binding->pos, result, value);

@@ -77,7 +77,7 @@ typedef struct {
     const char *name;
     Pos pos;
     const Ast *preset; /* a constant's default; NULL for the others */
-    bool replicated;
+    bool replicated, inout;
     DType type;
     Asts shape;
     const char *type_text; /* the two as they are written */
@@ -88,8 +88,9 @@ typedef struct {
     const char *name;
     Pos pos;
     const struct Program *file;
-    Parameters parameters, results;
-    Asts sizes; /* the first mention of each in a shape */
+    Parameters parameters;
+    Parameters results; /* the inout parameters, then those after the arrow */
+    Asts sizes;         /* the first mention of each in a shape */
     Table parameter_named, size_named;
     Statements body;
 } Definition;

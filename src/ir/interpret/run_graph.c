@@ -88,6 +88,9 @@ static void run_step(Run *run, const Step *step) {
 
 void run_graph(Run *run) {
     const Steps steps = translate_nodes(run, run->fn->nodes);
+    /* A mention after those of all nodes keeps an update's memory to the end. */
+    EACH (argument, run->fn->arguments)
+        if ((*argument)->update) buffer_of(run, (*argument)->update);
     EACH (step, steps) {
         for (int at = step->first_mention; at < step->end_mention; at++)
             buffer_acquire(run, run->mentions.at[at]);
@@ -98,4 +101,7 @@ void run_graph(Run *run) {
             if (buffer->last_mention == at) buffer_release(buffer);
         }
     }
+    EACH (argument, run->fn->arguments)
+        if ((*argument)->update)
+            buffer_copy(buffer_of(run, *argument), 0, buffer_of(run, (*argument)->update));
 }

@@ -77,7 +77,7 @@ static void parse_header(Parser *parser) {
     }
 }
 
-static void parse_tensor(Parser *parser, Role role) {
+static Tensor *parse_tensor(Parser *parser, Role role) {
     const Token name = expect_kind(parser, TOKEN_NAME, "a tensor's name");
     expect(parser, ":");
     const DType type = parse_type(parser, NULL);
@@ -91,12 +91,31 @@ static void parse_tensor(Parser *parser, Role role) {
     tensor->replicated = accept_token(parser, "replicated");
     tensor->saved = accept_token(parser, "saved");
     parse_pos(parser, &tensor->pos);
+    return tensor;
+}
+
+static void parse_update(Parser *parser) {
+    const Pos pos = parser->token.pos;
+    Tensor *argument = parse_tensor_name(parser);
+    if (!argument->inout || argument->update)
+        SYNTAX_ERROR(parser, pos, "'%.80s' %s", argument->name,
+                     argument->inout ? "has an update already" : "is not inout, so it has no update");
+    expect(parser, "=");
+    argument->update = parse_tensor_name(parser);
 }
 
 static bool parse_declaration(Parser *parser) {
     for (Role role = ROLE_TEMPORARY; role <= ROLE_OUTPUT; role++) {
         if (!accept_keyword(parser, role_word(role))) continue;
         parse_tensor(parser, role);
+        return true;
+    }
+    if (accept_keyword(parser, "inout")) {
+        parse_tensor(parser, ROLE_INPUT)->inout = true;
+        return true;
+    }
+    if (accept_keyword(parser, "update")) {
+        parse_update(parser);
         return true;
     }
     if (parser->fn->workspace || !accept_keyword(parser, "workspace")) return false;

@@ -251,7 +251,7 @@ static void print_stmts(Printer *printer, Block block) {
 }
 
 static void print_tensor(Printer *printer, const Tensor *tensor) {
-    put(printer, role_word(tensor->role));
+    put(printer, tensor->inout ? "inout" : role_word(tensor->role));
     put_name(printer, " ", tensor->name);
     put(printer, ": ");
     print_tensor_type(printer->text, tensor);
@@ -291,6 +291,9 @@ static void print_function(Printer *printer, const Function *fn) {
     EACH (tensor, fn->arguments) print_tensor(printer, *tensor);
     EACH (tensor, tensors)
         if ((*tensor)->role == ROLE_TEMPORARY) print_tensor(printer, *tensor);
+    EACH (tensor, fn->arguments)
+        if ((*tensor)->update)
+            text_printf(printer->text, "update %s = %s\n", (*tensor)->name, (*tensor)->update->name);
     if (fn->workspace) {
         put_expr(printer, "workspace ", fn->workspace);
         put(printer, "\n");

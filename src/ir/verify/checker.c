@@ -72,6 +72,11 @@ static void check_declaration(Checker *checker, const Tensor *tensor) {
     if (tensor->scope != SCOPE_GLOBAL && (in_graph(checker) || !temporary))
         REJECT(checker, "'%s' must be global: only a plan's temporaries have another scope", tensor->name);
     if (tensor->saved && temporary) REJECT(checker, "'%s' is saved, but is not an argument", tensor->name);
+    if (tensor->inout && (tensor->role != ROLE_INPUT || tensor->saved))
+        REJECT(checker, "'%s' cannot be inout: only an input that is not saved can", tensor->name);
+    if (!tensor->update == (tensor->inout && in_graph(checker)))
+        REJECT(checker, "'%s' %s update: an inout argument of a graph has one, and nothing else",
+               tensor->name, tensor->update ? "has an" : "has no");
     if (tensor->replicated && temporary)
         REJECT(checker, "'%s' is marked as replicated, but is not an argument", tensor->name);
     for (int at = 0; at < tensor->rank; at++) {
@@ -101,7 +106,9 @@ static TensorState *own_tensor(Checker *checker, const Tensor *tensor) {
 }
 
 TensorState *writable_tensor(Checker *checker, const Tensor *tensor) {
-    if (tensor->role == ROLE_INPUT) REJECT(checker, "input '%s' cannot be written", tensor->name);
+    if (tensor->role == ROLE_INPUT && (!tensor->inout || in_graph(checker)))
+        REJECT(checker, "input '%s' cannot be written%s", tensor->name,
+               tensor->inout ? " in a graph: its update is" : "");
     return own_tensor(checker, tensor);
 }
 

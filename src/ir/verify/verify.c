@@ -75,8 +75,9 @@ static void check_match(Context *ctx, const Function *fn, const Tensor *tensor, 
             fail(ctx, STATUS_INPUT, pos, "no earlier function saves '%s'", tensor->name);
         return;
     }
-    if (tensor->role == ROLE_OUTPUT)
-        fail(ctx, STATUS_INPUT, pos, "output '%s' is an argument of an earlier function", tensor->name);
+    if (tensor_is_given_back(tensor))
+        fail(ctx, STATUS_INPUT, pos, "%s '%s' is an argument of an earlier function",
+             tensor->inout ? "inout" : "output", tensor->name);
     if ((tensor->type != earlier->type && earlier->type != TYPE_AUTO) || !tensor_same_shape(tensor, earlier))
         fail(ctx, STATUS_INPUT, pos, "'%s' is %s here, but %s in an earlier function", tensor->name,
              tensor_type_text(ctx, tensor), tensor_type_text(ctx, earlier));

@@ -170,11 +170,21 @@ static void check_nodes(Body *body, Nodes nodes) {
     }
 }
 
+static void check_update(Checker *checker, const Tensor *argument) {
+    const Tensor *update = argument->update;
+    checker->pos = argument->pos;
+    if (update->role != ROLE_TEMPORARY || update->type != argument->type ||
+        !tensor_same_shape(update, argument))
+        REJECT(checker, "the update of %s must be a temporary of that type, not %s",
+               tensor_text(checker, argument), tensor_text(checker, update));
+    use_tensor(checker, update);
+}
+
 static void check_replicated_outputs(Checker *checker) {
     const Table differing = differing_tensors(checker->fn);
     EACH (each, checker->fn->arguments) {
         const Tensor *tensor = *each;
-        if (!tensor->replicated || !table_get(&differing, tensor)) continue;
+        if (!tensor->replicated || !table_get(&differing, tensor->update ? tensor->update : tensor)) continue;
         checker->pos = tensor->pos;
         REJECT(checker, "'%s' is marked as replicated, but may differ between the ranks", tensor->name);
     }
@@ -184,5 +194,7 @@ void check_graph(Checker *checker) {
     Table extents = {0};
     if (checker->fn->workspace) REJECT(checker, "a graph has no workspace");
     check_nodes(&(Body){.checker = checker, .runs = true, .extents = &extents}, checker->fn->nodes);
+    EACH (argument, checker->fn->arguments)
+        if ((*argument)->update) check_update(checker, *argument);
     if (checker->fn->module->ranks) check_replicated_outputs(checker);
 }

@@ -7,12 +7,15 @@
 
 static void describe_function(Text *text, const Function *fn) {
     Context *ctx = text->ctx;
-    text_put(text, "/* Arrays are dense and in C order; no output may overlap another argument.\n");
+    text_put(text, "/* Arrays are dense and in C order; none that is written may overlap another.\n");
     EACH (each, fn->arguments) {
         const Tensor *tensor = *each;
         const char *line =
-            format(ctx, "%s %s: %s%s%s", tensor->role == ROLE_INPUT ? "in " : "out", tensor->name,
-                   tensor->replicated ? "replicated " : "", tensor_type_text(ctx, tensor),
+            format(ctx, "%s %s: %s%s%s",
+                   tensor->inout                ? "inout"
+                   : tensor->role == ROLE_INPUT ? "in "
+                                                : "out",
+                   tensor->name, tensor->replicated ? "replicated " : "", tensor_type_text(ctx, tensor),
                    tensor->saved ? ", saved for the backward pass" : "");
         text_printf(text, " *   %s\n", c_comment_text(ctx, line, strlen(line)));
     }

@@ -135,7 +135,7 @@ static const char *with_parameters(const Function *fn, const char *head) {
     text_put(&text, head);
     EACH (size, module->sizes) text_printf(&text, ", int64_t %s", c_name(module, (*size)->name));
     EACH (tensor, fn->arguments)
-        text_printf(&text, ",\n    %s%s *%s", (*tensor)->role == ROLE_INPUT ? "const " : "",
+        text_printf(&text, ",\n    %s%s *%s", tensor_is_given_back(*tensor) ? "" : "const ",
                     c_element_type((*tensor)->type), c_name(module, (*tensor)->name));
     return format(module->ctx, "%s)", text_string(&text));
 }

@@ -64,7 +64,7 @@ static void sample_run(Unit *unit) {
     EACH (fn, module->functions) sample_call(unit, *fn, leading, &arrays, &declared);
     text_printf(code, "if (status) fprintf(stderr, \"%%s\\n\", %s_error(state, status));\n", prefix);
     EACH (tensor, arrays)
-        if ((*tensor)->role == ROLE_OUTPUT && !(*tensor)->saved) sample_sum(unit, *tensor);
+        if (tensor_is_given_back(*tensor) && !(*tensor)->saved) sample_sum(unit, *tensor);
     EACH (tensor, arrays) text_printf(code, "free(%s);\n", c_name(module, (*tensor)->name));
     text_printf(code, "%s_exit(state);\nreturn status != 0;\n", prefix);
     code->indent--;

@@ -41,6 +41,6 @@ Surveys survey_function(Function *fn) {
     Surveys all = {0};
     Survey *outermost = survey_block(fn, &fn->nodes, differing, &all);
     EACH (argument, fn->arguments)
-        if ((*argument)->role == ROLE_OUTPUT) table_add(ctx, &outermost->pinned, *argument);
+        if (argument_result(*argument)) table_add(ctx, &outermost->pinned, argument_result(*argument));
     return all;
 }
