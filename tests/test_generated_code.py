@@ -22,8 +22,8 @@ fn f(x: f32[B, 3, 75], phi: f32[15, 225], alpha: f32[3], bias: f32[15], weight: 
     out = mhc_layer(x, phi, alpha, bias, weight)
     dots[b, j] = sum[c](a[b, c] * w[j, c])
     narrow = tanh(a) * 3
-    halves = sqrt(abs(h)) + 1
-    wide = log(1 + exp(d)) + floor(d) + min(d, 0.25) + tanh(d)
+    halves = sqrt(abs(h)) + cos(h) + atan2(h, 2)
+    wide = log(1 + exp(d)) + floor(d) + min(d, 0.25) + tanh(d) + erf(d) + sin(d) + pow(2 + d, d)
     rounded = floor(h * 4) + 10 * ceil(h * 4) + 100 * round(h * 4) + 1000 * trunc(h * 4)
     top[b] = argmax[c](h[b, c])
     picked[b, c] = select(h[b, c] > 0, weight[at[b, c] + c], -1)

@@ -5,28 +5,95 @@ import math
 import numpy as np
 import pytest
 
-FUNCTIONS = {"exp": np.exp, "expm1": np.expm1, "log": np.log, "log1p": np.log1p, "tanh": np.tanh}
+FUNCTIONS = {
+    name: getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "tan")
+}
 FUNCTIONS["erf"] = np.vectorize(math.erf)
 SPECIAL = [0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan, 88.7, 88.8, -87.4, -103.9, 709.7, 709.8, -745.0]
+KINDS = {"f32": np.float32, "f64": np.float64}
 
 
-@pytest.mark.parametrize(("kind", "dtype"), [("f32", np.float32), ("f64", np.float64)])
-def test_vector_maths_is_within_four_units_in_the_last_place(plait, kind, dtype):
-    random, info = np.random.default_rng(1), np.finfo(dtype)
-    every_size = np.ldexp(random.uniform(-1, 1, 50001), random.integers(info.minexp - 20, info.maxexp, 50001))
-    near = [random.uniform(-size, size, 50000) for size in (1, 20, 110, 750)]
-    x = np.concatenate([SPECIAL, every_size, 1 + near[0] / 100, *near]).astype(dtype)
+@pytest.fixture(params=["generic", "avx2", "avx512", "neon"])
+def machine(request, plait):
+    """The flags for each kind of vector code that this processor runs."""
+    flags = ("--machine", request.param)
+    if plait("run", plait.write("fn f(x: f32) -> (y: f32) { y = x }"), *flags).returncode == 3:
+        pytest.skip(f"needs a processor that runs {request.param}")
+    return flags
+
+
+def of_every_size(random, dtype, count):
+    info = np.finfo(dtype)
+    return np.ldexp(random.uniform(-1, 1, count), random.integers(info.minexp - 20, info.maxexp, count))
+
+
+def assert_within_four_units(name, got, function, *operands):
+    with np.errstate(all="ignore"):
+        want = function(*(operand.astype(np.longdouble) for operand in operands)).astype(got.dtype)
+        finite = np.isfinite(want)
+        units = np.where(finite, np.abs(got - want) / np.spacing(np.abs(want)), 0)
+    units[got == want] = 0  # the largest number has no spacing
+    np.testing.assert_array_equal(got[~finite], want[~finite], err_msg=name)
+    assert units.max() <= 4, (name, [operand[units.argmax()] for operand in operands])
+    assert (np.signbit(got) == np.signbit(want))[want == 0].all(), name
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_vector_maths_is_within_four_units_in_the_last_place(plait, machine, kind):
+    random, dtype = np.random.default_rng(1), KINDS[kind]
+    near = [random.uniform(-size, size, 30000) for size in (1, 5, 20, 110, 750, 2**21)]
+    quarters = (np.arange(700000) * np.arccos(np.longdouble(0))).astype(dtype)
+    cancelling = quarters[np.argsort(np.abs(np.sin(2 * quarters.astype(np.longdouble))))[:5000]]
+    x = np.concatenate([SPECIAL, of_every_size(random, dtype, 50001), 1 + near[0] / 100, cancelling, *near])
+    x = x.astype(dtype)
     results = ", ".join(f"of_{name}: {kind}[N]" for name in FUNCTIONS)
     body = "; ".join(f"of_{name} = {name}(x)" for name in FUNCTIONS)
-    got = plait.run(f"fn f(x: {kind}[N]) -> ({results}) {{ {body} }}", {"x": x}, target="cpu")
+    got = plait.run(f"fn f(x: {kind}[N]) -> ({results}) {{ {body} }}", {"x": x}, *machine, target="cpu")
     for name, function in FUNCTIONS.items():
-        with np.errstate(all="ignore"):
-            want = function(x.astype(np.longdouble)).astype(dtype)
-            units = np.abs(got[f"of_{name}"] - want) / np.spacing(np.abs(want))
-        finite = np.isfinite(want)
-        np.testing.assert_array_equal(got[f"of_{name}"][~finite], want[~finite], err_msg=name)
-        assert units[finite].max() <= 4, (name, x[finite][units[finite].argmax()])
-        assert (np.signbit(got[f"of_{name}"]) == np.signbit(want))[want == 0].all(), name
+        assert_within_four_units(name, got[f"of_{name}"], function, x)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_pow_and_atan2_are_within_four_units_in_the_last_place(plait, machine, kind):
+    random, dtype, count = np.random.default_rng(1), KINDS[kind], 30001
+    info = np.finfo(dtype)
+    edges = np.array(
+        [0, 0.5, 1, 2, 2.5, 3, 2**22 + 1, 2**51 + 1, info.smallest_subnormal, info.tiny, info.max, np.inf]
+    )
+    edges = np.concatenate([edges, -edges, [np.nan]])
+    bases = np.concatenate([random.uniform(0.5, 2, count), abs(of_every_size(random, dtype, count))]).astype(
+        dtype
+    )
+    with np.errstate(all="ignore"):  # results from underflow to overflow
+        exponents = random.uniform(-1.1, 1.1, 2 * count) * info.maxexp / np.log2(bases)
+    pairs = [
+        (np.repeat(edges, len(edges)), np.tile(edges, len(edges))),
+        (bases, exponents),
+        (random.uniform(-3, 3, count), random.integers(-30, 30, count)),
+        (random.uniform(-3, 3, count), random.uniform(-3, 3, count)),
+        (of_every_size(random, dtype, count), of_every_size(random, dtype, count)),
+    ]
+    a, b = (np.concatenate(side).astype(dtype) for side in zip(*pairs))
+    source = "fn f(a: T[N], b: T[N]) -> (power: T[N], angle: T[N]) { power = pow(a, b); angle = atan2(a, b) }"
+    got = plait.run(source.replace("T", kind), {"a": a, "b": b}, *machine, target="cpu")
+    assert_within_four_units("pow", got["power"], np.power, a, b)
+    assert_within_four_units("atan2", got["angle"], np.arctan2, a, b)
+
+
+def test_maths_gives_the_same_bits_in_scalars_and_in_vectors_of_any_width(plait):
+    """Beside an f64, a vector of f32 has half its usual lanes. Huge elements must not affect their neighbours."""
+    formulas = [*(f"{name}(v)" for name in FUNCTIONS), "pow(v, v - 3)", "atan2(v, v - 3)"]
+    lines = ["fn f(x: f32[N], zero: f64[N]) -> (full: f32[K, N], half: f64[K, N + 1], single: f32[K, N]) {"]
+    for k, formula in enumerate(formulas):
+        lines.append(f"full[{k}, i] += {formula.replace('v', 'x[i]')}")
+        lines.append(f"half[{k}, i] += {formula.replace('v', 'x[i]')} + zero[i]")
+        lines.append(f"repeat t in 0..N {{ one = {formula.replace('v', 'x[t]')}; single[{k}, t] += one }}")
+    x = np.random.default_rng(3).uniform(0, 6, 200).astype(np.float32)
+    x[::37] = 1e9
+    given = {"x": x, "zero": np.zeros(200)}
+    got = plait.run("\n".join([*lines, "}"]), given, target="cpu", defines={"K": len(formulas)})
+    np.testing.assert_array_equal(got["half"][:, :-1], got["full"])
+    np.testing.assert_array_equal(got["single"], got["full"])
 
 
 def test_nan_passes_through_extremes_at_every_position(plait, target):

@@ -26,6 +26,7 @@ typedef uint8_t __mmask8;
 #define FLOAT_INTRINSICS(V, T, Mask, ps, f) \
     LANES(V, _mm512_fmadd_##ps, (V a, V b, V c), fma##f(a[l], b[l], c[l])) \
     LANES(V, _mm512_sqrt_##ps, (V a), sqrt##f(a[l])) \
+    LANES(V, _mm512_scalef_##ps, (V a, V k), isnan(k[l]) ? k[l] : ldexp##f(a[l], (int)k[l])) \
     LANES(V, _mm512_max_##ps, (V a, V b), a[l] > b[l] ? a[l] : b[l]) \
     LANES(V, _mm512_min_##ps, (V a, V b), a[l] < b[l] ? a[l] : b[l]) \
     LANES(V, _mm512_maskz_loadu_##ps, (Mask mask, const T *from), mask >> l & 1 ? from[l] : 0) \

@@ -49,6 +49,8 @@ static const Helper avx512[] = {
      "$V @@(const $T *from, int64_t count) { return _mm512_maskz_loadu_$(ps)(@mask(count), from); }"},
     {"store_first", FOR_REALS, 0,
      "void @@($T *to, int64_t count, $V a) { _mm512_mask_storeu_$(ps)(to, @mask(count), a); }"},
+    {"scale", FOR_REALS, 0, "$V @@($V a, $V k) { return _mm512_scalef_$(ps)(a, k); }"},
+    {"scale_near", FOR_REALS, 0, "$V @@($V a, $V k) { return @scale(a, k); }"},
     {"floor", FOR_REALS, 0, X86_UNARY("_mm512_roundscale_$(ps)(a, 9)")},
     {"ceil", FOR_REALS, 0, X86_UNARY("_mm512_roundscale_$(ps)(a, 10)")},
     {"round", FOR_REALS, 0, X86_UNARY("_mm512_roundscale_$(ps)(a, 8)")},
@@ -78,6 +80,7 @@ static const Helper neon[] = {
 /* Vectors of every width use it, so that the maths functions round alike in all of them. */
 static const Helper fused[] = {
     {"muladd", FOR_REALS, 0, "$V @@($V a, $V b, $V c) { return @fma(a, b, c); }"},
+    {"product_error", FOR_REALS, 0, "$V @@($V a, $V b) { return @fma(a, b, -(a * b)); }"},
     {0},
 };
 /* clang-format on */
@@ -106,7 +109,7 @@ static bool for_neon(const Machine *machine, DType type, int lanes) {
     return machine->isa == ISA_ARM && fills_register(machine, type, lanes);
 }
 
-static bool for_fma(const Machine *machine, DType type, int lanes) {
+bool for_fused_vectors(const Machine *machine, DType type, int lanes) {
     (void)type;
     return machine->has_fma && lanes > 1;
 }
@@ -116,4 +119,4 @@ const HelperSet x86_narrowing_helpers = {x86_narrowing, for_x86_narrowing, "<imm
 const HelperSet avx2_helpers = {avx2, for_avx2, "<immintrin.h>"};
 const HelperSet avx512_helpers = {avx512, for_avx512, "<immintrin.h>"};
 const HelperSet neon_helpers = {neon, for_neon, "<arm_neon.h>"};
-const HelperSet fused_helpers = {fused, for_fma, NULL};
+const HelperSet fused_helpers = {fused, for_fused_vectors, NULL};

@@ -79,6 +79,12 @@ static const Helper helpers[] = {
     {"sub", FOR_INTEGERS, 0, WRAPPING("-")},
     {"mul", FOR_INTEGERS, 0, WRAPPING("*")},
     {"neg", FOR_INTEGERS, 0, "$V @@($V a) { return ($V)-($<uint>)a; }"},
+    {"all", FOR_BOOL, 0,
+     "bool @@($V a) {\n"
+     "    int32_t each = -1;\n"
+     "    for (int lane = 0; lane < $N; lane++) each &= a[lane];\n"
+     "    return each;\n"
+     "}"},
     {"lane_add", FOR_INTEGERS | FOR_REALS, 0, ACROSS("add")},
     {"lane_mul", FOR_INTEGERS | FOR_REALS, 0, ACROSS("mul")},
     {"lane_min", FOR_INTEGERS | FOR_REALS, 0, ACROSS("min")},
@@ -100,7 +106,7 @@ static const Helper helpers[] = {
 };
 /* clang-format on */
 
-static bool for_vectors(const Machine *machine, DType type, int lanes) {
+bool for_vectors(const Machine *machine, DType type, int lanes) {
     (void)machine, (void)type;
     return lanes > 1;
 }
