@@ -57,6 +57,13 @@ void plait_comm_set_timeout(PlaitComm *comm, double timeout) {
     comm->timeout = timeout > 0 || timeout < 0 ? timeout : comm->usual_timeout;
 }
 
+void plait_comm_set_watch(PlaitComm *comm, void (*watch)(void *self), void *self) {
+    if (!comm) return;
+    comm_settle(comm);
+    comm->watch = watch;
+    comm->watcher = self;
+}
+
 const PlaitCommInfo *plait_comm_info(const PlaitComm *comm) {
     return comm ? &comm->info : NULL;
 }

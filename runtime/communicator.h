@@ -48,6 +48,8 @@ struct PlaitComm {
     double shuns_yield_until;
     int probed; /* the rank of this host that was last asked whether it lives */
     double timeout, usual_timeout;
+    void (*watch)(void *); /* may be NULL */
+    void *watcher;
 
     /* Only while it is being made. */
     PlaitComm *parent;       /* that it is split off */

@@ -35,6 +35,10 @@ static uint64_t host_key(uint64_t kernel, int rank) {
     return shares && !strcmp(shares, "0") ? hash_mix(key, (uint64_t)rank + 1) : key;
 }
 
+uint64_t plait_comm_host_key(int rank) {
+    return host_key(kernel_key(), rank);
+}
+
 Introduction introduce_self(int rank) {
     Introduction self = {.machine = kernel_key()};
     self.host = host_key(self.machine, rank);

@@ -26,6 +26,10 @@ typedef struct {
 } PlaitCommId;
 PLAIT_API const PlaitError *plait_comm_new_id(PlaitCommId *id);
 
+/* Equal for the ranks of a job that are on one host, and so can join by an id. It follows PLAIT_HOST and
+ * PLAIT_SHARED_MEMORY. */
+PLAIT_API uint64_t plait_comm_host_key(int rank);
+
 /* Returns when all ranks have joined. They must be processes or threads of one user on one host. */
 PLAIT_API const PlaitError *plait_comm_init(const PlaitCommId *id, int ranks, int rank, double timeout,
                                             PlaitComm **comm);
@@ -76,6 +80,11 @@ PLAIT_API void plait_comm_abort(PlaitComm *comm, const char *reason);
 
 /* For each wait on another rank. */
 PLAIT_API void plait_comm_set_timeout(PlaitComm *comm, double timeout);
+
+/* `watch` is called some tens of times a second while a call waits for another rank, on the thread that runs
+ * the call. It may end the wait with plait_comm_abort(), and call nothing else on the communicator. NULL is
+ * none. */
+PLAIT_API void plait_comm_set_watch(PlaitComm *comm, void (*watch)(void *self), void *self);
 
 typedef struct {
     int ranks, rank;

@@ -24,6 +24,7 @@ static bool failed_as(State *state, const PlaitError *error, const char *input_c
     const char *class_name = error->status == PLAIT_BAD_INPUT     ? input_class
                              : error->status == PLAIT_BAD_USAGE   ? "UsageError"
                              : error->status == PLAIT_UNAVAILABLE ? "UnavailableError"
+                             : error->status == PLAIT_RANK_FAILED ? "RankFailedError"
                                                                   : "InternalError";
     if (!PyErr_Occurred()) raise_error(state, class_name, error);
     plait_error_free(error);

@@ -40,7 +40,8 @@ static int fill_module(PyObject *module) {
                         PyModule_AddStringConstant(module, "version", plait_version()) == 0 &&
                         add_options(module) && add_topology(module) && add_chunks(module) &&
                         add_ref(module) && add_schedule(module) && add_simulation(module) &&
-                        add_exit(module) && add_compiled(module) && add_binding(module) && add_fork(module);
+                        add_exit(module) && add_compiled(module) && add_binding(module) && add_fork(module) &&
+                        add_communicator(module);
     return filled ? 0 : -1;
 }
 

@@ -40,6 +40,10 @@ class UnavailableError(PlaitError, RuntimeError):
     exit_status = 3
 
 
+class RankFailedError(PlaitError, RuntimeError):
+    """Another rank has died, failed or not come in time."""
+
+
 class UnsupportedError(PlaitError, NotImplementedError):
     """Plait does not do this."""
 

@@ -222,11 +222,37 @@ IR_TEST(wrong_requests_are_refused_without_harm) {
     plait_comm_free(other);
 }
 
+/* ---- Waiting ---- */
+
+typedef struct {
+    PlaitComm *comm;
+    int looks;
+} Watcher;
+
+static void abort_at_third_look(void *self) {
+    Watcher *watcher = self;
+    if (++watcher->looks == 3) plait_comm_abort(watcher->comm, "enough");
+}
+
+static void a_watch_can_end_a_wait(void **state) {
+    (void)state;
+    PlaitComm *comms[2];
+    must(plait_comm_init_all(2, 60, comms));
+    Watcher watcher = {comms[0], 0};
+    plait_comm_set_watch(comms[0], abort_at_third_look, &watcher);
+    expect_error(plait_comm_barrier(comms[0]), "rank 0 aborted: enough");
+    expect_error(plait_comm_barrier(comms[1]), "rank 0 aborted: enough");
+    assert_int_equal(watcher.looks, 3);
+    plait_comm_free(comms[0]);
+    plait_comm_free(comms[1]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_schedule_gives_what_its_program_traced),
         cmocka_unit_test(every_type_and_reduction_agrees_with_scalar_arithmetic),
         cmocka_unit_test(wrong_requests_are_refused_without_harm),
+        cmocka_unit_test(a_watch_can_end_a_wait),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
