@@ -19,8 +19,9 @@ static PyObject *tuple_of(const int64_t *numbers, int count) {
 }
 
 static const char *role_of(const PlaitArgument *argument) {
-    if (argument->read_by & argument->written_by) return "inout";
-    return argument->role == PLAIT_SAVED ? "saved" : argument->role == PLAIT_OUTPUT ? "output" : "input";
+    static const char *const names[] = {
+        [PLAIT_INPUT] = "input", [PLAIT_OUTPUT] = "output", [PLAIT_SAVED] = "saved", [PLAIT_INOUT] = "inout"};
+    return names[argument->role];
 }
 
 static PyObject *get_arguments(Compiled *compiled, void *unused) {

@@ -1,6 +1,11 @@
-"""Plait, a compiler for tensor programs and collective algorithms. See `plait.msccl` for the latter."""
+"""Plait, a compiler for tensor programs and collective algorithms.
 
+`plait.compile` runs the former on NumPy arrays and torch tensors, and `plait.msccl` compiles the latter.
+"""
+
+import importlib
 import os
+from typing import TYPE_CHECKING
 
 from . import _native
 from .errors import (
@@ -15,6 +20,23 @@ from .errors import (
     UsageError,
 )
 
+# `import torch` imports this package, so whatever takes time or needs PyTorch waits for its first use.
+_LAZY = {"compile": "_function", "Function": "_function", "explain": "_backend", "Explanation": "_backend"}
+
+if TYPE_CHECKING:
+    from ._backend import Explanation as Explanation
+    from ._backend import explain as explain
+    from ._function import Function, compile
+else:
+
+    def __getattr__(name):
+        if name in ("mhc", "msccl"):
+            return importlib.import_module(f".{name}", __name__)
+        if name not in _LAZY:
+            raise AttributeError(f"module 'plait' has no attribute '{name}'")
+        return getattr(importlib.import_module(f".{_LAZY[name]}", __name__), name)
+
+
 __version__: str = _native.version
 
 os.register_at_fork(
@@ -24,6 +46,7 @@ os.register_at_fork(
 )
 
 __all__ = [
+    "Function",
     "InputError",
     "InternalError",
     "PlaitError",
@@ -33,4 +56,5 @@ __all__ = [
     "UnsupportedError",
     "UnsupportedOperationError",
     "UsageError",
+    "compile",
 ]
