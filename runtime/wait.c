@@ -1,6 +1,6 @@
 /* Waiting for another rank: spin briefly, then give up the core, then sleep. All the while, look for a reason
  * why the wait will never end. */
-#define _GNU_SOURCE /* syscall */
+#define _GNU_SOURCE /* syscall, sched_getcpu */
 #include <inttypes.h>
 #include <linux/futex.h>
 #include <sched.h>
@@ -45,6 +45,13 @@ static void yield_once(PlaitComm *comm, double now) {
     if (later - now > SLOW_YIELD_SECONDS) comm->shuns_yield_until = later + SHUN_SECONDS;
 }
 
+/* Even with cores to spare, the kernel may put two ranks on one. Spinning then only holds the peer up. */
+static bool shares_core(const PlaitComm *comm, int peer) {
+    const int core = sched_getcpu() + 1, local = comm->local_of[peer];
+    if (comm->own->core != core) comm->own->core = core;
+    return core && local != REMOTE && comm->board->records[local].core == core;
+}
+
 /* The peer may itself be waiting. One that has not even begun the call is the likelier cause. */
 static bool time_out(PlaitComm *comm, const Wait *wait) {
     const uint64_t call = comm->calls;
@@ -80,7 +87,7 @@ bool keep_waiting(PlaitComm *comm, Wait *wait) {
     if (comm_has_failed(comm) || (now >= wait->next_check && !is_worth_waiting(comm, wait, now)))
         return false;
     if (comm->transport.progress && wait->counter) comm->transport.progress(comm->transport.self);
-    if (comm->spins && now - wait->start <= SPIN_SECONDS)
+    if (comm->spins && now - wait->start <= SPIN_SECONDS && !shares_core(comm, wait->peer))
         for (int spins = SPINS_PER_TURN; spins && wait->counter && !has_come(wait);) spins--;
     else if (now - wait->start > YIELD_SECONDS || now < comm->shuns_yield_until)
         sleep_once(comm, wait);

@@ -19,13 +19,12 @@ from ._queue import Call
 from ._staging import NUMBER_TYPES, Operand, tensors_of
 from ._transport import ALL_GATHER, ALL_REDUCE, BROADCAST, REDUCE_SCATTER, Transport
 
-SUM, PRODUCT, MIN, MAX, AVERAGE = range(5)  # PlaitReduction
-_REDUCTIONS = {
-    ReduceOp.SUM.value: SUM,
-    ReduceOp.PRODUCT.value: PRODUCT,
-    ReduceOp.MIN.value: MIN,
-    ReduceOp.MAX.value: MAX,
-    ReduceOp.AVG.value: AVERAGE,
+SUM, AVERAGE = 0, 4  # of PlaitReduction
+
+# The hash of a ReduceOp is its number, and much quicker to get than through `op`.
+REDUCTIONS = {
+    hash(ReduceOp(getattr(ReduceOp, name))): reduction
+    for reduction, name in enumerate(["SUM", "PRODUCT", "MIN", "MAX", "AVG"])
 }
 
 
@@ -44,7 +43,7 @@ def _can_move(tensor: Tensor) -> bool:
 
 def _reduction_of(tensors: Sequence[Tensor], options: Any) -> int | None:
     """None if the communicator cannot do it."""
-    reduction = _REDUCTIONS.get(options.reduceOp.op.value)
+    reduction = REDUCTIONS.get(hash(options.reduceOp))
     for tensor in tensors:
         adds_parts = tensor.dtype not in NUMBER_TYPES and tensor.is_complex() and reduction in (SUM, AVERAGE)
         if not (tensor.dtype in NUMBER_TYPES or adds_parts) or not _can_move(tensor):

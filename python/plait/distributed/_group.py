@@ -11,16 +11,19 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch._C import _distributed_c10d as c10d
 from torch.distributed._functional_collectives import AsyncCollectiveTensor
 
 from .. import _native
 from . import _calls
 from ._forms import FULL_FORMS, full_form
 from ._queue import CallQueue
-from ._transport import Transport
+from ._staging import NUMBER_TYPES
+from ._transport import ALL_REDUCE, Transport
 
 EXIT_SECONDS = 2.0  # that a process which ends gives its queued calls
 _NO_TIME = timedelta(0)
+_REAL_TYPES = NUMBER_TYPES - {torch.bool}
 
 Method = Callable[..., dist.Work]
 
@@ -59,6 +62,17 @@ def _own(operand: Any, found: list[Tensor]) -> Any:
         raise _Foreign
     found.append(operand)
     return operand
+
+
+def _is_usual(tensor: Tensor, options: Any) -> bool:
+    return bool(
+        type(tensor) is Tensor
+        and tensor.is_cpu
+        and tensor.dtype in _REAL_TYPES
+        and tensor.layout is torch.strided
+        and not tensor.is_nested
+        and options.timeout <= _NO_TIME
+    )
 
 
 def _collective(plan: Callable[..., _calls.Plan]) -> Method:
@@ -112,7 +126,17 @@ class Group(dist.ProcessGroup):  # type: ignore[misc]
             call = partial(self._transport.within, timeout, call)
         return self._calls.start(call, results) if options.asyncOp else self._calls.run(call)
 
-    allreduce = _collective(_calls.allreduce)
+    def allreduce(self, *arguments: Any, **keywords: Any) -> dist.Work:
+        """A small all-reduce is over sooner than it is planned, so the usual one goes straight to the ranks."""
+        if len(arguments) == 2 and type(options := arguments[1]) is c10d.AllreduceOptions and not keywords:
+            tensors = arguments[0]
+            reduction = _calls.REDUCTIONS.get(hash(options.reduceOp))
+            if len(tensors) == 1 and reduction is not None and _is_usual(tensors[0], options):
+                call = partial(self._transport.transfer, ALL_REDUCE, tensors[0], tensors[0], reduction)
+                return self._calls.start(call, [tensors[0]]) if options.asyncOp else self._calls.run(call)
+        return self._any_allreduce(*arguments, **keywords)
+
+    _any_allreduce = _collective(_calls.allreduce)
     allreduce_coalesced = _collective(_calls.allreduce_coalesced)
     broadcast = _collective(_calls.broadcast)
     barrier = _collective(_calls.barrier)
