@@ -24,6 +24,7 @@ def gradient_of(plait, formula, x, target="interp"):
         ("select(X > 0, sqrt(X), X)", [-1, 0, 4], [1, 1, 0.25]),
         ("select(X == 0, 0, 1 / X) + select(X > 1, log(X), 0)", [0, 2], [0, 0.25]),
         ("max(X, 1) + 2 * min(X, 2)", [0, 1, 2, 3], [2, 2.5, 2, 1]),
+        ("copysign(X, -1) + copysign(3, X)", [-1, 0, 1], [1, 0, -1]),
         ("relu(X) + 2 * abs(X)", [-1, 0, 1], [-2, 0, 3]),
         ("pow(X, 2.5) + pow(X, 0.5)", [0, 4], [0, 20.25]),
         ("pow(X, X + 1)", [0, 1], [1, 2]),

@@ -114,6 +114,7 @@ FUNCTIONS = {
     "tanh(x) - sigmoid(x)": np.tanh(V) - 1 / (1 + np.exp(-V)),
     "erf(x)": [math.erf(v) for v in V],
     "sin(x) + 2 * cos(pi * x) + tan(x)": np.sin(V) + 2 * np.cos(np.pi * V) + np.tan(V),
+    "copysign(x, -x * 0) + copysign(2, x)": np.copysign(V, -V * 0) + np.copysign(2, V),
     "atan2(x, -2)": np.arctan2(V, -2),
     "pow(abs(x), x) + x ** 5 + x ** -2 + x ** 0": abs(V) ** V + V**5 + V**-2 + 1,
     "floor(3 * x) + 10 * ceil(3 * x)": np.floor(3 * V) + 10 * np.ceil(3 * V),

@@ -75,6 +75,7 @@ static double evaluate_real(Op op, DType type, double a, double b, double c) {
     case OP_COS: return cos(a);
     case OP_TAN: return tan(a);
     case OP_ATAN2: return atan2(a, b);
+    case OP_COPYSIGN: return copysign(a, b);
     case OP_POW: return pow(a, b);
     case OP_FLOOR: return floor(a);
     case OP_CEIL: return ceil(a);

@@ -52,6 +52,7 @@ typedef enum {
     X(COS, "cos", 1, CLASS_REAL, 100) \
     X(TAN, "tan", 1, CLASS_REAL, 100) \
     X(ATAN2, "atan2", 2, CLASS_REAL, 100) \
+    X(COPYSIGN, "copysign", 2, CLASS_REAL, 2) \
     X(POW, "pow", 2, CLASS_REAL, 100) \
     X(FLOOR, "floor", 1, CLASS_REAL, 4) \
     X(CEIL, "ceil", 1, CLASS_REAL, 4) \

@@ -67,6 +67,7 @@ static const Builtin builtins[] = {
     {"atan2", 2, OP_ATAN2, NULL},
     {"ceil", 1, OP_CEIL, NULL},
     {"clamp", 3, OP_NONE, formula_clamp},
+    {"copysign", 2, OP_COPYSIGN, NULL},
     {"cos", 1, OP_COS, NULL},
     {"detach", 1, OP_DETACH, NULL},
     {"erf", 1, OP_ERF, NULL},

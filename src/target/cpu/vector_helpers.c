@@ -75,6 +75,7 @@ static const Helper helpers[] = {
     {"min", FOR_INTEGERS, 0, BINARY("@select(@lt(a, b), a, b)")},
     {"max", FOR_INTEGERS, 0, BINARY("@select(@lt(b, a), a, b)")},
     {"abs", FOR_REALS, 0, "$V @@($V a) { return ($V)(($<uint>)a << 1 >> 1); }"},
+    {"copysign", FOR_REALS, 0, BINARY("($V)(($<uint>)@abs(a) | (($<uint>)b ^ ($<uint>)@abs(b)))")},
     {"add", FOR_INTEGERS, 0, WRAPPING("+")},
     {"sub", FOR_INTEGERS, 0, WRAPPING("-")},
     {"mul", FOR_INTEGERS, 0, WRAPPING("*")},

@@ -96,6 +96,10 @@ Adjoint operand_adjoint(Context *ctx, const Expr *expr, const Expr *result, int 
     case OP_MIN:
     case OP_MAX: return through_extreme(ctx, expr->op, expr->args[operand], other, adjoint);
     case OP_POW: return through_power(ctx, expr, result, operand, adjoint);
+    case OP_COPYSIGN:
+        if (operand) return only_if(ctx, adjoint, expr_number(ctx, TYPE_BOOL, 0));
+        return times(ctx, through_unary(ctx, OP_ABS, a, result, adjoint),
+                     expr_binary(ctx, OP_COPYSIGN, expr_number(ctx, b->type, 1), b));
     case OP_ATAN2:
         adjoint = over(ctx, times(ctx, adjoint, other), expr_add(ctx, square(ctx, a), square(ctx, b)));
         return operand ? negated(ctx, adjoint) : adjoint;
