@@ -60,7 +60,9 @@ def _full(
     return op.checked(next(each for each in (fill_value, s, value) if each is not None), op.dtype)
 
 
-@rule("zeros", "ones", "zero", "empty.memory_format", "empty_strided", "empty_permuted")
+@rule(
+    "zeros", "ones", "zero", "_efficientzerotensor", "empty.memory_format", "empty_strided", "empty_permuted"
+)
 def _filled(op: Operation) -> Value:
     return constant(op.name == "ones", op.dtype)
 

@@ -37,6 +37,14 @@ def _ranges(subscripts: Subscripts, shape: Shape, axes: Sequence[int]) -> str:
     return f"[{', '.join(f'{subscripts[a]} < {size_text(shape[a])}' for a in axes)}]" if axes else ""
 
 
+def _with_range(subscripts: str, index: str, length: str) -> str:
+    """A scatter's indices are those on its left, and the first use of each may give its range."""
+    first = re.search(rf"(^|\[|, )?\b{index}\b($|\]|,)?", subscripts)
+    if not first or first[1] is None or first[2] is None:
+        return f"0 * ({index} < {length}) + {subscripts}"
+    return f"{subscripts[: first.end(1)]}{index} in 0..{length}{subscripts[first.start(2) :]}"
+
+
 class Body:
     def __init__(self) -> None:
         self.lines: list[str] = []
@@ -86,14 +94,19 @@ class Body:
         own_axes = self._long_axes(value.shape)
         subscripts = _open(value.shape, own_axes)
         target = ", ".join(str(place(subscripts)[axis]) for axis in axes)
-        for (
-            axis
-        ) in own_axes:  # a scatter's indices are those on its left, each with its range at its first use
-            bounded = f"({subscripts[axis]} < {size_text(value.shape[axis])})"
-            target, found = re.subn(rf"\b{subscripts[axis]}\b", bounded, target, count=1)
-            target += "" if found else f" + 0 * {bounded}"
+        for axis in own_axes:
+            target = _with_range(target, str(subscripts[axis]), size_text(value.shape[axis]))
         self.lines.append(f"{name}[{target}] += {TYPE_NAMES[dtype]}({value.at(subscripts)})")
         return stored(name, dtype, shape, axes)
+
+    def repeat(self, value: Value, count: str, step: Callable[[Value, str], Value]) -> Value:
+        """A loop that replaces the value `count` times. The step is also given the name of the counter."""
+        name, turn, axes = self._name("carried"), self._name("turn"), self._long_axes(value.shape)
+        carried = stored(name, value.dtype, value.shape, axes)
+        self.define(name, value, axes)
+        self.define(name, step(carried, turn), axes)
+        self.lines[-1] = f"repeat {turn} in 0..{count} {{ {self.lines[-1]} }}"
+        return carried
 
     def require_within(self, index: Value, length: Size, part: str = "axis") -> None:
         """Makes the run fail unless each element is in 0..length. Plait checks a load even if it is unread."""

@@ -16,7 +16,7 @@ from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dty
 from .rules import Operation, RefusedError, rule
 from .values import Operand, Value, computed, convert, formula, widen
 
-_FMOD = "select(x < 0, -(abs(x) % abs(other)), select(x == 0, x * (other / other), abs(x) % abs(other)))"
+_FMOD = "copysign(abs(x) % abs(other), x)"
 _SOFTPLUS = "(max(x, 0) + log1p(exp(-abs(x))))"
 
 ON_ANY_TYPE = {
@@ -46,6 +46,7 @@ ON_FLOATS = {
     "div": "x / other",
     "reciprocal": "1 / x",
     "addcdiv": "x + value * tensor1 / tensor2",
+    "copysign": "copysign(x, other)",
     "frac": "x - trunc(x)",
     "log10": f"T(log(f64(x)) / {math.log(10)})",
     "atan2": "atan2(x, other)",
@@ -60,6 +61,8 @@ ON_FLOATS = {
     " log1p(abs(x) + x * x / (1 + sqrt(1 + x * x))))",
     "acosh": f"select(x > 1e9, log(x) + {math.log(2)}, log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)))",
     "logaddexp": "select(x == other and abs(x) == inf, x, max(x, other) + log1p(exp(-abs(x - other))))",
+    "hypot": "select(abs(x) == inf or abs(other) == inf, inf, select(x == 0 and other == 0, 0,"
+    " max(abs(x), abs(other)) * sqrt(1 + (min(abs(x), abs(other)) / max(abs(x), abs(other))) ** 2)))",
     "xlogy": "select(x == 0 and other == other, 0, x * log(other))",
     "lerp": "select(abs(weight) < 0.5, x + weight * (end - x), end - (end - x) * (1 - weight))",
     "silu": "x * sigmoid(x)",
@@ -106,6 +109,7 @@ TESTS = {
     "ge": "x >= other",
     "isnan": "x != x",
     "isinf": "abs(x) == inf",
+    "signbit": "copysign(1, x) < 0",
     "isposinf": "x == inf",
     "isneginf": "x == -inf",
 }
@@ -135,10 +139,14 @@ def evaluate(op: Operation, template: str, dtype: torch.dtype, result: torch.dty
     return formula(template, result or computed(dtype), **operands)
 
 
+def _is_single(operand: Operand) -> bool:
+    return not isinstance(operand, Value) or all(size == 1 for size in operand.shape)
+
+
 def _operand(op: Operation, name: str, dtype: torch.dtype) -> Value:
     operand, fake = op[name], op.fake(name)
     if name == "other" and op.name in _UNROUNDED_OTHER:
-        rounded = isinstance(operand, Value) and any(size != 1 for size in operand.shape)
+        rounded = not _is_single(operand)
     else:
         rounded = isinstance(fake, torch.Tensor) or name in _ROUNDED_SCALARS
     target = dtype if rounded else computed(dtype)
@@ -204,6 +212,11 @@ def _masked_fill(op: Operation, x: Value, mask: Value, value: Operand) -> Value:
 @rule("_to_copy", "clone", "lift_fresh_copy")
 def _copy(op: Operation, x: Value) -> Value:
     return x
+
+
+@rule("prims.convert_element_type")
+def _convert(op: Operation, a: Value) -> Value:
+    return a
 
 
 @rule("copy")
@@ -275,14 +288,16 @@ def _shift(op: Operation) -> Value:
     return evaluate(op, f"select(other >= 0 and other < {bits}, {shifted}, {emptied})", op.dtype)
 
 
-_POWERS = {0.5: "sqrt(x)", -0.5: "rsqrt(x)", **{power: f"x ** {power}" for power in (-2, -1, 0, 1, 2, 3, 4)}}
+_POWERS: dict[Operand, str] = {power: f"x ** {power}" for power in (-2, -1, 0, 1, 2, 3, 4)}
+_ROOTS: dict[Operand, str] = {0.5: "sqrt(x)", -0.5: "rsqrt(x)"}
 _MAX_INTEGER_POWER = 64
 
 
 @rule("pow")
 def _pow(op: Operation, exponent: Operand) -> Value:
     if op.dtype.is_floating_point:
-        return evaluate(op, _POWERS.get(exponent, "pow(x, exponent)"), op.dtype)  # type: ignore[arg-type]
+        roots = {} if op.dtype == torch.float16 else _ROOTS  # as in eager mode: they differ from pow at -inf
+        return evaluate(op, {**_POWERS, **roots}.get(exponent, "pow(x, exponent)"), op.dtype)
     if isinstance(exponent, Value) or not 0 <= exponent <= _MAX_INTEGER_POWER or op.dtype == torch.bool:
         raise RefusedError(
             f"the exponent of an integer must be a constant from 0 to {_MAX_INTEGER_POWER}",
@@ -323,7 +338,8 @@ def _rounded_division(op: Operation, rounding_mode: str | None = "floor") -> Val
         towards_zero = "x // other + select(x % other != 0 and (x < 0) != (other < 0), 1, 0)"
         return _integer_division(op, "x // other" if rounding_mode == "floor" else towards_zero)
     if rounding_mode == "trunc":
-        return evaluate(op, "trunc(x / other)", op.dtype)
+        quotient = evaluate(op, "x / other", op.dtype)
+        return formula("trunc(x)", x=quotient if _is_single(op["other"]) else convert(quotient, op.dtype))
     # As in Python, the quotient agrees with the exact remainder: 1 // 0.1 is 9.
     x, other = _operand(op, "x", op.dtype), _operand(op, "other", op.dtype)
     rest = op.body.keep(evaluate(op, _FMOD, op.dtype), "rest")
@@ -334,7 +350,7 @@ def _rounded_division(op: Operation, rounding_mode: str | None = "floor") -> Val
         rest=rest,
     )
     return formula(
-        "select(other == 0, x / other, select(whole == 0, x / other * 0,"
+        "select(other == 0, x / other, select(whole == 0, copysign(0, x / other),"
         " select(whole - floor(whole) > 0.5, ceil(whole), floor(whole))))",
         x=x,
         other=other,

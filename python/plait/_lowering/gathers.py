@@ -26,7 +26,7 @@ from .values import (
     positions,
     size_value,
 )
-from .views import axis_of, expand, replaced, reshape
+from .views import axis_of, expand, narrow, replaced, reshape
 
 # From the subscripts of a gathered tensor to those of its source. A value among them is read at the former.
 Address = Callable[[Subscripts], Sequence[Union[Index, Value]]]
@@ -171,6 +171,15 @@ def _index_fill(op: Operation, x: Value, dim: int, index: Value, value: Operand)
     return reshape(_fill_at(op, x, *_advanced(op, x.shape, indices), value), op.shape)
 
 
+@rule("unfold_backward")
+def _unfold_backward(op: Operation, grad_in: Value, dim: int, step: int) -> Value:
+    zeros = _with_axes(constant(0, op.dtype, op.shape))
+    axis, windows = axis_of(dim, zeros.rank), grad_in if op.shape else reshape(grad_in, [1, *grad_in.shape])
+    return reshape(
+        _add_at(op, zeros, lambda at: replaced(at[:-1], axis, at[axis] * step + at[-1]), windows), op.shape
+    )
+
+
 @rule("scatter_add")
 def _scatter_add(op: Operation, x: Value, dim: int, index: Value, src: Value) -> Value:
     if 0 in index.shape:
@@ -180,6 +189,7 @@ def _scatter_add(op: Operation, x: Value, dim: int, index: Value, src: Value) ->
     return reshape(_add_at(op, x, address, _corner(src, shape)), op.shape)
 
 
+FEW_WRITES = 8  # to each row, as in the gradient of a maximum: they become a chain of choices
 _LAST_WRITE = "where indices repeat, the last write must win"
 
 
@@ -191,10 +201,13 @@ def _scatter(
         return x
     x, axis = _with_axes(x), axis_of(dim, x.rank)
     shape, address = _single_elements(op, x.shape, dim, index)
-    if shape == replaced(x.shape, axis, 1):  # one element of each row, as in the gradient of a maximum
-        new = op.checked(value, x.dtype) if src is None else _corner(src, shape)
-        here = positions(x.shape, axis)
-        result = formula("select(here == index, new, x)", x=x, new=new, here=here, index=_with_axes(index))
+    writes = shape[axis]
+    if shape == replaced(x.shape, axis, writes) and isinstance(writes, int) and writes <= FEW_WRITES:
+        result, source = x, expand(op.checked(value, x.dtype), shape) if src is None else _corner(src, shape)
+        for write in range(writes):
+            place, new = (narrow(each, axis, write, 1) for each in (_with_axes(index), source))
+            here = positions(x.shape, axis)
+            result = formula("select(here == place, new, old)", old=result, new=new, here=here, place=place)
     elif src is None:
         result = _fill_at(op, x, shape, address, value)
     else:

@@ -49,6 +49,25 @@ def _element_loss_backward(op: Operation, x: Value, grad_output: Value, reductio
     return formula("slope * grad", slope=slope, grad=grad)
 
 
+@rule("binary_cross_entropy")
+def _binary_cross_entropy(op: Operation, weight: Value | None, reduction: int) -> Value:
+    in_range = evaluate(op, "x >= 0 and x <= 1 and target >= 0 and target <= 1", op.dtype, torch.bool)
+    op.body.require(in_range, "probability")
+    template = "((target - 1) * max(log1p(-x), -100) - target * max(log(x), -100))"
+    return _reduced(op, evaluate(op, f"{template} * weight" if weight else template, op.dtype), reduction)
+
+
+@rule("binary_cross_entropy_backward")
+def _binary_cross_entropy_backward(op: Operation, x: Value, weight: Value | None, reduction: int) -> Value:
+    template = "grad_output * (x - target) / max((1 - x) * x, 1e-12)"
+    slope = evaluate(op, f"{template} * weight" if weight else template, op.dtype)
+    return (
+        formula("slope / count", slope=slope, count=count_of(x, set(range(x.rank))))
+        if reduction == MEAN
+        else slope
+    )
+
+
 def _targets(op: Operation, x: Value, target: Value, ignore_index: Size) -> tuple[int, Value, Value]:
     """The axis of the classes and, with length 1 there, which targets count and their classes (or 0)."""
     axis = min(x.rank - 1, 1)

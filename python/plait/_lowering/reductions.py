@@ -1,19 +1,22 @@
-"""Reductions, arg-reductions, variances, vector norms and running sums."""
+"""Reductions, arg-reductions, variances, vector norms and running sums and products."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Union
 
 import torch
 
+from .index import Index
 from .rules import Operation, RefusedError, rule
-from .sizes import product
+from .sizes import factor_text, product
 from .values import Operand, Subscripts, Value, computed, convert, formula, size_value, widen
 from .views import axis_of, replaced, reshape
 
 Dims = Union[Sequence[int], int, None]
+
+LENGTH_BITS = 48  # no axis is longer
 
 _REDUCERS = {"amax": "max", "amin": "min"}
 
@@ -121,24 +124,32 @@ def _vector_norm(op: Operation, x: Value, ord: Operand, dim: Dims) -> Value:
     return reshape(formula(root, total=total, order=float(ord)), op.shape)
 
 
-@rule("cumsum")
-def _cumsum(op: Operation, x: Value, dim: int) -> Value:
-    """Adds each element to the one 1, 2, 4, ... places on. Every step is a vector sweep."""
-    x = convert(convert(x, op.dtype), computed(op.dtype) if op.dtype.is_floating_point else torch.int64)
+@rule("cumsum", "cumprod")
+def _running(op: Operation, x: Value, dim: int) -> Value:
+    """Combines each element with the one 1, 2, 4, ... places back, so that every step is a vector sweep."""
+    wide = torch.float64 if op.name == "cumprod" else computed(op.dtype)  # a part of a product may overflow
+    x = convert(convert(x, op.dtype), wide if op.dtype.is_floating_point else torch.int64)
     if not x.rank:
         return x
-    axis = axis_of(dim, x.rank)
+    axis, operator = axis_of(dim, x.rank), "*" if op.name == "cumprod" else "+"
     length = x.shape[axis]
-    if not isinstance(length, int):
-        raise RefusedError("its axis has a dynamic length", "fix that length with torch._dynamo.mark_static")
-    for step in range((length - 1).bit_length()):
-        x = _with_earlier(op.body.keep(x, "partial"), axis, 2**step)
-    return x
 
+    def step(old: Value, distance: str, earlier: Callable[[Index], Index]) -> Value:
+        def element(at: Subscripts) -> str:
+            here, there = old.operand_at(at), old.operand_at(replaced(at, axis, earlier(at[axis])))
+            return f"select({at[axis]} < {distance}, {here}, {there} {operator} {here})"
 
-def _with_earlier(x: Value, axis: int, distance: int) -> Value:
-    def element(at: Subscripts) -> str:
-        here, earlier = x.operand_at(at), x.operand_at(replaced(at, axis, at[axis] - distance))
-        return f"select({at[axis]} < {distance}, {here}, {earlier} + {here})"
+        return Value(old.dtype, old.shape, element)
 
-    return Value(x.dtype, x.shape, element)
+    if isinstance(length, int):
+        for distance in (2**power for power in range((length - 1).bit_length())):
+            x = step(op.body.keep(x, "part"), str(distance), Index(offset=-distance).__add__)
+        return x
+    steps = " + ".join(f"min({factor_text(length - 1)} // {2**power}, 1)" for power in range(LENGTH_BITS))
+    return op.body.repeat(
+        x,
+        steps,
+        lambda old, turn: step(
+            old, f"1 << {turn}", lambda at: Index.of(f"max(min({at} - (1 << {turn}), {at}), 0)")
+        ),
+    )

@@ -48,7 +48,7 @@ class RefusedError(Exception):
 
 
 def rule(*names: str) -> Callable[[RuleT], RuleT]:
-    """Registers a rule for aten operations, each named as `add` or as `sum.dim_IntList`."""
+    """Registers a rule for aten operations, each named as `add` or `sum.dim_IntList`, or with a namespace."""
 
     def register(function: RuleT) -> RuleT:
         RULES.update(dict.fromkeys(names, function))
@@ -59,10 +59,10 @@ def rule(*names: str) -> Callable[[RuleT], RuleT]:
 
 def rule_name(target: Any) -> str | None:
     """The key in `RULES` of a node's target."""
-    if not isinstance(target, torch._ops.OpOverload) or target.namespace != "aten":
+    if not isinstance(target, torch._ops.OpOverload):
         return None
-    full: str = target.__name__
-    packet, _, overload = full.partition(".")
+    full: str = str(target).removeprefix("aten.")
+    packet, _, overload = full.rpartition(".")
     if full in RULES:
         return full
     return packet if packet in RULES and overload in _PLAIN_OVERLOADS else None

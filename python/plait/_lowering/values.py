@@ -80,7 +80,7 @@ def computed(dtype: torch.dtype) -> torch.dtype:
 def literal(number: Number) -> str:
     if isinstance(number, bool):
         return "true" if number else "false"
-    return f"{number + 1} - 1" if number == -(2**63) and isinstance(number, int) else repr(number)
+    return f"i64({2**63})" if number == -(2**63) and isinstance(number, int) else repr(number)
 
 
 def fits(number: Number, dtype: torch.dtype) -> bool:
