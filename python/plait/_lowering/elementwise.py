@@ -219,6 +219,11 @@ def _convert(op: Operation, a: Value) -> Value:
     return a
 
 
+@rule("prims.fma")
+def _multiply_and_add(op: Operation) -> Value:
+    return evaluate(op, "a * b + c", op.dtype)
+
+
 @rule("copy")
 def _copy_from(op: Operation, src: Operand) -> Value:
     return convert(src, op.dtype)
