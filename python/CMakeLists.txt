@@ -21,6 +21,7 @@ set_target_properties(plait_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFF
 
 if(SKBUILD)
     install(TARGETS plait_python DESTINATION plait COMPONENT python)
+    install(TARGETS plait_command DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT python)
 else()
     # With links to the sources beside the extension, PYTHONPATH=BUILD/python runs the package uninstalled.
     file(MAKE_DIRECTORY "${package}")

@@ -4,21 +4,6 @@
 # PyTorch, with the settings that give PyTorch its full speed.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
-own=$root/build/torch
-
-install_torch() {
-    echo "Installing PyTorch under $own" >&2
-    rm -rf "$own"
-    if command -v micromamba >/dev/null; then
-        micromamba create --yes --quiet --prefix "$own" --channel conda-forge python=3.12 pytorch-cpu && return
-        rm -rf "$own"
-    fi
-    "$root/scripts/setup.sh" venv
-    "$("$root/scripts/find_python.sh" venv ensurepip)" -m venv "$own"
-    "$own/bin/pip" install --quiet torch numpy
-}
-
-find_torch() { PATH=$PATH:$own/bin "$root/scripts/find_python.sh" torch; }
 
 parts='' previous=''
 for word in "$@"; do
@@ -47,10 +32,10 @@ done
 wants tensors || exit $status
 
 "$root/scripts/setup.sh" bench
-python=${PLAIT_BENCH_PYTHON:-$(find_torch || true)}
+python=${PLAIT_BENCH_PYTHON:-$("$root/scripts/find_torch.sh" || true)}
 if [ -z "$python" ]; then
-    install_torch
-    python=$(find_torch)
+    "$root/scripts/setup.sh" torch
+    python=$("$root/scripts/find_torch.sh")
 fi
 
 # Without Sleef, conda-forge's Inductor fails its probe for vector instructions and emits scalar code.

@@ -1,45 +1,51 @@
 #!/bin/sh
-# Installs the Python package as a user would, into a new virtual environment, and uses it from elsewhere.
+# Installs the package as users do: from an sdist, from a wheel built from it, and from the last commit. Each goes
+# into a new virtual environment and is used from outside the checkout.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 unset PYTHONPATH
-
-"$("$root/scripts/find_python.sh" venv ensurepip Python.h)" -m venv "$folder/venv"
-python=$folder/venv/bin/python
-"$python" -m pip install --quiet --disable-pip-version-check "$root"
+export PLAIT_CACHE_DIR="$folder/cache" PIP_DISABLE_PIP_VERSION_CHECK=1
+python=$("$root/scripts/find_python.sh" venv ensurepip Python.h)
 cd "$folder"
 
-"$python" - <<'END'
-import importlib.metadata, importlib.util, subprocess, sys
-import plait
-
-files = {str(file) for file in importlib.metadata.files("plait")}
-assert plait.__file__.startswith(sys.prefix), plait.__file__
-assert plait.__version__ == importlib.metadata.version("plait")
-assert {"plait/py.typed", "plait/_native.pyi"} <= files
-assert {file.split("/")[0] for file in files} == {"plait", f"plait-{plait.__version__}.dist-info"}
-assert not importlib.util.find_spec("msccl") and not importlib.util.find_spec("hcclang")
-assert b"libplait" not in subprocess.check_output(["ldd", plait._native.__file__])
-END
-
-"$python" "$root/examples/ring_allreduce.py" 4 >ring.xml
-grep -q 'coll="allreduce"' ring.xml
-
-cat >wrong.py <<'END'
-from msccl.language.collectives import *
-from msccl.topologies import ring
-
-with MSCCLProgram("half", ring(2), AllGather(2, 1, True), 1):
-    chunk(0, Buffer.input, 0).copy(1, Buffer.output, 0)
-    XML()
-END
-status=0
-"$python" -m plait.msccl wrong.py >wrong.xml 2>wrong.log || status=$?
-if [ $status != 1 ] || [ -s wrong.xml ] || ! grep -q 'wrong.py:4' wrong.log; then
-    echo "error: the installed package did not reject a wrong program (status $status)" >&2
-    cat wrong.log >&2
-    exit 1
+# Each build has its own copy of the sources. With paths made relative, ccache compiles equal files once.
+if command -v ccache >/dev/null; then
+    mkdir tmp
+    export TMPDIR="$folder/tmp" CCACHE_BASEDIR="$folder" CCACHE_NOHASHDIR=1
+    export CMAKE_C_COMPILER_LAUNCHER=ccache SKBUILD_BUILD_DIR=build
 fi
-echo "the installed package works"
+
+"$python" -m venv tools
+tools/bin/pip install --quiet build
+tools/bin/python -m build --outdir dist "$root" >build.log 2>&1 || { cat build.log >&2 && exit 1; }
+
+# check NAME REQUIREMENT
+check() {
+    "$python" -m venv --without-pip "$1"
+    tools/bin/python -m pip --python "$1/bin/python" install --quiet --no-cache-dir "$2"
+    PATH=$folder/$1/bin:$PATH "$1/bin/python" "$root/scripts/check_installed.py"
+    echo "the package works when installed from $1"
+}
+
+tools/bin/pip install --quiet 'pip>=22.3'
+check wheel dist/plait-*.whl
+check sdist dist/plait-*.tar.gz
+check git "git+file://$root@$(git -C "$root" rev-parse HEAD)"
+
+tools/bin/python -m pip --python wheel/bin/python install --quiet "$(echo dist/plait-*.whl)[numpy]"
+wheel/bin/python "$root/scripts/check_installed.py" numpy
+
+# PyTorch is too large to install again, so its Python takes the wheel from a folder.
+if torch=$("$root/scripts/find_torch.sh") &&
+    "$torch" -c 'import sys; sys.exit(sys.version_info < (3, 11))' && ls dist/*-abi3-* >/dev/null 2>&1; then
+    tools/bin/pip install --quiet --no-deps --target beside-torch dist/plait-*.whl
+    PYTHONPATH=$folder/beside-torch "$torch" "$root/scripts/check_installed.py" torch
+    echo "PyTorch finds the installed backend and process group"
+elif [ -n "${CI:-}" ]; then
+    echo "error: there is no PyTorch that can load this wheel" >&2
+    exit 1
+else
+    echo "note: there is no PyTorch that can load this wheel, so the entry points were not tried"
+fi

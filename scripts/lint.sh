@@ -28,11 +28,23 @@ c_tidy() {
     return $status
 }
 
+# What users call, against PyTorch's and NumPy's own annotations, which mypy can read only in their Python. The rest
+# of the package works on PyTorch's insides, whose annotations are too loose to help.
+torch_types() {
+    python=$(scripts/find_torch.sh numpy pip) || { echo "there is no PyTorch, so this is left out" && return; }
+    own=build/venv/mypy-$("$python" -c 'import sys; print(sys.implementation.cache_tag)')
+    [ -d "$own" ] || "$python" -m pip install --quiet --disable-pip-version-check --target "$own" \
+        "$($tools/pip freeze | grep '^mypy==')" || return
+    PYTHONPATH=$own "$python" -m mypy --cache-dir "$own/cache" --follow-imports silent --allow-untyped-calls \
+        --allow-untyped-decorators --no-warn-unused-ignores python/plait/_function python/plait/mhc
+}
+
 check clang-format c_format
 check includes $tools/python scripts/check_includes.py
 check ruff-check $tools/ruff check --quiet .
 check ruff-format $tools/ruff format --check --quiet .
 check mypy $tools/mypy
+check mypy-with-torch torch_types
 check clang-tidy c_tidy
 
 if [ -n "$failed" ]; then

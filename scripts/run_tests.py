@@ -1,12 +1,16 @@
-"""Runs the unit, end-to-end and Python tests of a finished build, and ends with their totals."""
+"""Runs the unit, end-to-end, Python and PyTorch tests of a finished build, and ends with their totals."""
+
+from __future__ import annotations
 
 import argparse
 import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import IO
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -49,27 +53,57 @@ def extension_environment() -> dict[str, str]:
 
 
 def run_pytest(
-    name: str, selection: list[str], environment: dict[str, str], python: str = sys.executable
+    name: str,
+    selection: list[str],
+    environment: dict[str, str],
+    log: IO[str] | None = None,
+    python: str = sys.executable,
 ) -> Totals:
     report = BUILD / f"{name}.xml"
     report.unlink(missing_ok=True)
     # With pytest's usual capture, a sanitizer's report would be lost with the process.
     command = [python, "-m", "pytest", "--quiet", "-rfEs", f"--junitxml={report}", *selection]
     command += ["--capture=sys"] if environment else []
-    status = subprocess.run(command, cwd=ROOT, env={**os.environ, **environment}, check=False).returncode
+    environment = {**os.environ, **environment}
+    status = subprocess.run(
+        command, cwd=ROOT, env=environment, stdout=log, stderr=log, check=False
+    ).returncode
     cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
     outcomes = [{child.tag for child in case} & {"failure", "error", "skipped"} for case in cases]
     return totals_of(status, len(outcomes), outcomes.count(set()), outcomes.count({"skipped"}))
 
 
-def run_pytorch_tests() -> Totals:
-    """In a Python without PyTorch they are skipped, each file with its reason."""
-    found = subprocess.run(
-        [ROOT / "scripts" / "find_torch.sh", "pytest"], stdout=subprocess.PIPE, text=True, check=False
-    )
+def torch_python() -> str:
+    """One with all that the tests need, if any has. Without PyTorch, each file is skipped and says why."""
+    for modules in (["pytest", "hypothesis", "transformers", "ml_dtypes"], ["pytest", "numpy"]):
+        command = [str(ROOT / "scripts" / "find_torch.sh"), *modules]
+        if found := subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout.strip():
+            return found
+    return sys.executable
+
+
+def run_package_tests(log: IO[str]) -> dict[str, Totals]:
     environment = extension_environment()
-    selection = ["tests/pytorch", *(["-m", "sanitize"] if environment else [])]
-    return run_pytest("pytest-pytorch", selection, environment, found.stdout.strip() or sys.executable)
+    selection = ["tests/pytorch", "--show-capture=stderr", *(["-m", "sanitize"] if environment else [])]
+    parts = {"Python package": run_pytest("pytest-python", ["tests/python"], environment, log)}
+    if environment:  # ASan passes on C++ exceptions only if their library is there when it starts
+        environment["LD_PRELOAD"] += " libstdc++.so.6"
+    return {**parts, "PyTorch": run_pytest("pytest-pytorch", selection, environment, log, torch_python())}
+
+
+def run_all() -> dict[str, Totals]:
+    """A run of pytest keeps about one core busy, so the package's goes on beside the command's."""
+    parts = {"Unit tests": run_unit_tests()}
+    with open(BUILD / "pytest-package.log", "w+", errors="replace") as log, ThreadPoolExecutor(1) as pool:
+        package = pool.submit(run_package_tests, log)
+        parts["End-to-end tests"] = run_pytest(
+            "pytest", ["--ignore=tests/python", "--ignore=tests/pytorch"], {}
+        )
+        print(f"\nThe package's tests, from {log.name}:", flush=True)
+        parts.update(package.result())
+        log.seek(0)
+        print(log.read())
+    return parts
 
 
 def main() -> int:
@@ -82,12 +116,10 @@ def main() -> int:
     # LeakSanitizer misjudges the thread-local storage of LLVM's OpenMP, when loaded late, and crashes.
     os.environ["ASAN_OPTIONS"] = f"intercept_tls_get_addr=0:{os.environ.get('ASAN_OPTIONS', '')}"
 
-    parts = {
-        "Unit tests": run_unit_tests(),
-        "End-to-end tests": run_pytest("pytest", ["--ignore=tests/python", "--ignore=tests/pytorch"], {}),
-        "Python package": run_pytest("pytest-python", ["tests/python"], extension_environment()),
-        "PyTorch": run_pytorch_tests(),
-    }
+    # Idle workers that spin would take the cores from the tests beside them.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+    parts = run_all()
     total = Totals(*map(sum, zip(*map(astuple, parts.values()))))
     print()
     for name, totals in {**parts, "Total": total}.items():

@@ -1,14 +1,17 @@
 #!/bin/sh
 # Installs what is missing from the system's packages, or names it where that cannot be done.
-# Usage: setup.sh GROUP...   of build, test, mpi, optional (MPI and more toolchains, for tests), lint, bench
-# and venv.
+# Usage: setup.sh GROUP...   of build, test, mpi, optional (MPI and more toolchains, for tests), lint, bench,
+# venv and torch (PyTorch and what its tests need, under build/torch).
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=$root/build/venv
 linters="ruff==0.14.0 mypy==1.18.2"
+torch_version=2.13
+beside_torch="numpy pytest hypothesis transformers ml_dtypes"
 
 has() { command -v "$1" >/dev/null; }
 has_python() { "$root/scripts/find_python.sh" "$@" >/dev/null; }
+has_torch() { "$root/scripts/find_torch.sh" $beside_torch >/dev/null; }
 
 # links COMPILER HEADER FLAGS...: whether a program that includes the header can be built.
 links() {
@@ -70,6 +73,11 @@ survey_bench() {
     has c++ || lack "a C++ compiler" g++ gcc-c++ gcc g++
 }
 
+survey_torch() {
+    survey_bench
+    has micromamba || has_torch || survey_venv
+}
+
 survey_venv() {
     has_python venv ensurepip || lack "Python with venv" python3-venv python3 python python3
 }
@@ -90,6 +98,7 @@ survey_optional() {
     has ninja || lack Ninja ninja-build ninja-build ninja samurai
     has dot || lack Graphviz graphviz graphviz graphviz graphviz
     has chromium || has chromium-browser || has google-chrome || lack Chromium chromium chromium chromium chromium
+    has ccache || lack ccache ccache ccache ccache ccache
     has pkg-config || lack pkg-config pkg-config pkgconf-pkg-config pkgconf pkgconf
     survey_bench
     links clang omp -fopenmp || lack "clang with OpenMP" "clang libomp-dev" "clang libomp-devel" \
@@ -142,6 +151,20 @@ pip_install() {
     "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
+# conda-forge's build is for the CPU alone, and a tenth the size of PyPI's with its CUDA libraries.
+install_torch() {
+    own=$root/build/torch
+    echo "Installing PyTorch under $own" >&2
+    rm -rf "$own"
+    if has micromamba; then
+        micromamba create --yes --quiet --prefix "$own" --channel conda-forge python=3.12 pip \
+            "pytorch-cpu=$torch_version" $beside_torch && return
+        rm -rf "$own"
+    fi
+    "$("$root/scripts/find_python.sh" venv ensurepip)" -m venv "$own"
+    "$own/bin/pip" install --quiet --disable-pip-version-check "torch==$torch_version.*" $beside_torch
+}
+
 wants() { case " $groups " in *" $1 "*) ;; *) return 1 ;; esac }
 
 groups=$*
@@ -157,3 +180,4 @@ if [ -n "$missing" ]; then
     exit 3
 fi
 if wants lint; then pip_install $linters; fi
+if wants torch && ! has_torch; then install_torch; fi

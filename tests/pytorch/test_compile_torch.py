@@ -260,8 +260,13 @@ def test_torch_compile_steps_around_numpy_arrays():
     assert p.tolist() == [0, -2, -4, -6]
 
 
+TRACERS = {"make_fx": lambda function, inputs: make_fx(function)(*inputs)}
+if hasattr(torch.jit, "trace"):
+    TRACERS["jit"] = torch.jit.trace
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("trace", [lambda f, inputs: make_fx(f)(*inputs), torch.jit.trace])
+@pytest.mark.parametrize("trace", TRACERS.values(), ids=TRACERS)
 def test_a_trace_holds_the_call_and_not_its_results(trace):
     traced = trace(lambda x, rows, w, gain: layer(x, rows, w, gain), layer_inputs(3, requires_grad=False))
     inputs = layer_inputs(6, requires_grad=False)

@@ -23,6 +23,7 @@ DTYPES = {
 }
 _CPU = torch.device("cpu")
 _ORDINARY = (Tensor, torch.nn.Parameter)
+_jit_is_tracing = getattr(torch._C, "_is_tracing", bool)  # the newest versions have no such tracer
 
 
 def _from_numpy(parameter: Argument, value: object) -> Tensor:
@@ -113,7 +114,7 @@ def gradients_of(
     return [next(made) if is_float(parameter) else None for parameter in program.parameters]
 
 
-class PlaitFunction(torch.autograd.Function):
+class PlaitFunction(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(context: Any, program: Program, *inputs: Tensor) -> tuple[Tensor, ...]:
         context.program = program
@@ -152,7 +153,7 @@ def _refuse_transforms(program: Program, inputs: Sequence[Tensor]) -> None:
 
 
 def call(program: Program, arguments: Sequence[Any]) -> Sequence[Tensor]:
-    inputs, is_watched = arguments, bool(torch._C._len_torch_dispatch_stack() or torch._C._is_tracing())
+    inputs, is_watched = arguments, bool(torch._C._len_torch_dispatch_stack() or _jit_is_tracing())
     for argument in arguments:
         if type(argument) not in _ORDINARY:
             inputs = [as_tensor(*pair) for pair in zip(program.parameters, arguments)]
