@@ -1,4 +1,5 @@
 /* Module.bind(): one function of a module as call(threads, *arrays), which runs on the arrays' own memory. */
+#include "comm.h"
 #include "compiled.h"
 
 enum { STACK_ARGUMENTS = 32, ALL_PLAIN = -1, FAILED = -2 };
@@ -13,12 +14,14 @@ typedef struct {
 typedef struct {
     PyObject base;
     Compiled *compiled;
+    Communicator *comm; /* may be NULL */
     int function, count;
     Slot *slots;
 } Binding;
 
 static void free_binding(Binding *binding) {
     Py_XDECREF((PyObject *)binding->compiled);
+    Py_XDECREF((PyObject *)binding->comm);
     PyMem_Free(binding->slots);
     free_object(binding);
 }
@@ -40,6 +43,11 @@ static bool open_slot(State *state, const Slot *slot, PyObject *given, View *vie
 
 static bool run(const Binding *binding, const PlaitTensor *tensors, int threads) {
     const Compiled *compiled = binding->compiled;
+    Communicator *comm = binding->comm;
+    if (comm)
+        return communicator_begin(comm) &&
+               communicator_end(comm, plait_call_on(compiled->handle, comm->handle, binding->function,
+                                                    tensors, binding->count, usable_threads(threads)));
     PyThreadState *thread = leave_python();
     const PlaitError *error =
         plait_call(compiled->handle, binding->function, tensors, binding->count, usable_threads(threads));
@@ -125,17 +133,20 @@ static bool fill_slot(Binding *binding, int number, PyObject *orders) {
 static PyMethodDef call_method = {"call", METHOD(call), METH_FASTCALL, NULL};
 
 PyObject *compiled_bind(Compiled *compiled, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"function", "orders", NULL};
+    static char *names[] = {"function", "orders", "comm", NULL};
     const PlaitInfo *info = plait_info(compiled->handle);
-    PyObject *orders = Py_None;
+    PyObject *orders = Py_None, *comm = NULL;
     int function;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "i|O:bind", names, &function, &orders)) return NULL;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "i|OO!:bind", names, &function, &orders,
+                                     compiled->state->types[COMMUNICATOR_TYPE], &comm))
+        return NULL;
     if (function < 0 || function >= info->function_count)
         return raise_formatted(compiled->state, "UsageError", "'%s' has no function %d", info->entry,
                                function);
     Binding *binding = new_object(compiled->state, BINDING_TYPE);
     if (!binding) return NULL;
     binding->compiled = (Compiled *)new_reference(compiled);
+    binding->comm = comm ? (Communicator *)new_reference(comm) : NULL;
     binding->function = function;
     binding->count = info->argument_count;
     binding->slots = PyMem_Malloc((size_t)binding->count * sizeof(Slot));

@@ -39,9 +39,10 @@ static bool define(PlaitOptions *options, PyObject *name, PyObject *value) {
     return is_text;
 }
 
-static bool read_options(Request *request, const char *entry, PyObject *constants) {
+static bool read_options(Request *request, const char *entry, PyObject *constants, int ranks) {
     if (failed(request->state, plait_options_new(&request->options))) return false;
     if (entry) plait_set_entry(request->options, entry);
+    if (ranks) plait_set_ranks(request->options, ranks);
     PyObject *name, *value;
     for (Py_ssize_t at = 0; constants && PyDict_Next(constants, &at, &name, &value);)
         if (!define(request->options, name, value)) return false;
@@ -97,15 +98,15 @@ static PyObject *compile_with(Compiler *compiler, const Request *request) {
 
 PyObject *compiled_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"text",   "path",   "entry", "constants", "gradients",
-                            "shapes", "target", "load",  NULL};
+                            "shapes", "target", "load",  "ranks",     NULL};
     PyObject *text, *path = Py_None, *constants = NULL, *shapes = Py_None, *compiled = NULL;
     const char *entry = NULL, *target = "cpu";
-    int gradients = false, load = true;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$zO!pOsp:Module", names, &text, &path, &entry,
-                                     &PyDict_Type, &constants, &gradients, &shapes, &target, &load))
+    int gradients = false, load = true, ranks = 0;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$zO!pOspi:Module", names, &text, &path, &entry,
+                                     &PyDict_Type, &constants, &gradients, &shapes, &target, &load, &ranks))
         return NULL;
     Request request = {.state = PyType_GetModuleState(type)};
-    if (read_source(&request, text, path) && read_options(&request, entry, constants) &&
+    if (read_source(&request, text, path) && read_options(&request, entry, constants, ranks) &&
         (shapes == Py_None || read_shapes(&request, shapes))) {
         plait_set_gradients(request.options, gradients);
         plait_set_target(request.options, target);
@@ -118,10 +119,12 @@ PyObject *compiled_new(PyTypeObject *type, PyObject *arguments, PyObject *keywor
 PyObject *compiled_declare(PyObject *module, PyObject *arguments) {
     PyObject *text, *path, *constants, *compiled = NULL;
     const char *entry;
-    if (!PyArg_ParseTuple(arguments, "OOzO!:declare", &text, &path, &entry, &PyDict_Type, &constants))
+    int ranks = 0;
+    if (!PyArg_ParseTuple(arguments, "OOzO!|i:declare", &text, &path, &entry, &PyDict_Type, &constants,
+                          &ranks))
         return NULL;
     Request request = {.state = state_of(module)};
-    if (read_source(&request, text, path) && read_options(&request, entry, constants))
+    if (read_source(&request, text, path) && read_options(&request, entry, constants, ranks))
         compiled = compile_with(plait_declare, &request);
     request_free(&request);
     return compiled;

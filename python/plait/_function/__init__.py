@@ -75,6 +75,17 @@ def _read(path: Path) -> bytes:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
+def described(
+    source: str | os.PathLike[str], entry: str | None, constants: dict[str, Constant]
+) -> tuple[bytes, Path | None, str | None, dict[str, Constant]]:
+    """What a Program is made from."""
+    values = {name: _constant(name, value) for name, value in constants.items()}
+    if isinstance(source, str) and ("{" in source or "\n" in source):
+        return source.encode(), None, entry, values
+    path = Path(source).absolute()
+    return _read(path), path, entry, values
+
+
 def compile(source: str | os.PathLike[str], entry: str | None = None, **constants: Constant) -> Function:
     """Makes a callable of a function in Plait's language.
 
@@ -84,8 +95,4 @@ def compile(source: str | os.PathLike[str], entry: str | None = None, **constant
     The syntax and the signature are checked now. The body is compiled at the first call, and again for new
     values of the sizes that do not only lead a shape.
     """
-    values = {name: _constant(name, value) for name, value in constants.items()}
-    if isinstance(source, str) and ("{" in source or "\n" in source):
-        return Function(Program(source.encode(), None, entry, values))
-    path = Path(source).absolute()
-    return Function(Program(_read(path), path, entry, values))
+    return Function(Program(*described(source, entry, constants)))

@@ -6,21 +6,23 @@ want one module both ask for it, and the cache runs the C compiler once.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import os
 import warnings
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, Union
 
 from .. import _native
-from ..errors import InputError
+from ..errors import InputError, UsageError
 
 Constant = Union[bool, int, float]
 Shape = tuple[int, ...]
+Call = Callable[..., Union[int, None]]
 Runner = Callable[["Program", Sequence[Any]], Sequence[Any]]
 
 _MOST_REMEMBERED_SHAPES = 1024
@@ -30,11 +32,13 @@ _FORWARD, _BACKWARD = 1 << _native.FORWARD, 1 << _native.BACKWARD
 class Code:
     """One module. Its arguments are the parameters, the results, and with gradients the rest."""
 
-    def __init__(self, module: _native.Module, gradients: bool) -> None:
+    def __init__(
+        self, module: _native.Module, gradients: bool, bind: Callable[[_native.Module, int], Call]
+    ) -> None:
         self.module = module
         self.arguments = arguments = module.arguments
-        self.forward = module.bind(_native.FORWARD)
-        self.backward = module.bind(_native.BACKWARD) if gradients else None
+        self.forward = bind(module, _native.FORWARD)
+        self.backward = bind(module, _native.BACKWARD) if gradients else None
 
         def numbers(wanted: Callable[[_native.Argument], object]) -> list[int]:
             return [number for number, argument in enumerate(arguments) if wanted(argument)]
@@ -61,11 +65,14 @@ class Program:
     # caches never serve a graph that was traced from another text.
     by_token: weakref.WeakValueDictionary[str, Program] = weakref.WeakValueDictionary()
 
+    ranks = 0  # that it is compiled for; plait.distributed sets this and overrides bind()
+
     def __init__(
         self, text: bytes, path: Path | None, entry: str | None, constants: dict[str, Constant]
     ) -> None:
         self._source = (text, path, entry, constants)
-        self.declared = _native.declare(text, path, entry, constants)
+        with _in_terms_of_python():
+            self.declared = _native.declare(text, path, entry, constants, self.ranks)
         self.name = self.declared.entry
         self.parameters = tuple(each for each in self.declared.arguments if each.read_by)
         self.parameter_names = tuple(each.name for each in self.parameters)
@@ -80,6 +87,9 @@ class Program:
 
     def __reduce__(self) -> tuple[type[Program], tuple[Any, ...]]:
         return Program, self._source
+
+    def bind(self, module: _native.Module, function: int) -> Call:
+        return module.bind(function)
 
     def heading(self) -> str:
         return f"{self.name}({', '.join(f'{each.name}: {each.declaration}' for each in self.parameters)})"
@@ -118,12 +128,30 @@ class Program:
     def _compile(self, input_shapes: Sequence[Shape], gradients: bool) -> Code:
         text, path, entry, constants = self._source
         shapes = dict(zip(self.parameter_names, input_shapes))
-        module = _native.Module(
-            text, path, entry=entry, constants=constants, gradients=gradients, shapes=shapes
-        )
+        with _in_terms_of_python():
+            module = _native.Module(
+                text,
+                path,
+                entry=entry,
+                constants=constants,
+                gradients=gradients,
+                shapes=shapes,
+                ranks=self.ranks,
+            )
         for note in module.notes:
             warnings.warn(note.rstrip("\n"), RuntimeWarning, stacklevel=1)
-        return Code(module, gradients)
+        return Code(module, gradients, self.bind)
+
+
+@contextlib.contextmanager
+def _in_terms_of_python() -> Iterator[None]:
+    """The library's advice for a function with collectives names an option of the command."""
+    try:
+        yield
+    except UsageError as error:
+        advice = "give one with -n", "compile it for a process group, with plait.distributed.compile()"
+        error.message, error.text = error.message.replace(*advice), error.text.replace(*advice)
+        raise
 
 
 @functools.cache
