@@ -183,6 +183,15 @@ def test_mistakes_in_the_source_and_the_constants_show_at_once(tmp_path):
         plait.compile(AFFINE, gain="3")
 
 
+def test_advice_names_no_option_of_the_command():
+    with pytest.raises(plait.UsageError, match=r"as in plait.compile\(..., N=8\)"):
+        plait.compile("fn ramp() -> (y: f32[N]) { y[i < N] = i }")()
+    with pytest.raises(plait.InputError, match=r"C = 5 from plait.compile\(\)"):
+        plait.compile(AFFINE, C=5)(grid(), W, 0)
+    with pytest.raises(plait.UsageError, match="choose an entry among: affine, step"):
+        plait.compile(AFFINE + STEP)
+
+
 def test_a_file_has_imports_entries_and_constants(tmp_path, monkeypatch):
     (tmp_path / "part.plait").write_text("fn twice(x: f32) -> (y: f32) { y = 2 * x }")
     (tmp_path / "é main.plait").write_text(

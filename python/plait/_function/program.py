@@ -10,6 +10,7 @@ import contextlib
 import functools
 import importlib
 import os
+import re
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +19,7 @@ from types import ModuleType
 from typing import Any, NamedTuple, Union
 
 from .. import _native
-from ..errors import InputError, UsageError
+from ..errors import InputError, PlaitError
 
 Constant = Union[bool, int, float]
 Shape = tuple[int, ...]
@@ -26,6 +27,11 @@ Call = Callable[..., Union[int, None]]
 Runner = Callable[["Program", Sequence[Any]], Sequence[Any]]
 
 _MOST_REMEMBERED_SHAPES = 1024
+_ADVICE = {
+    "give one with -n": "compile it for a process group, with plait.distributed.compile()",
+    r"as in -D (\S+)": r"as in plait.compile(..., \1)",
+    "from -D": "from plait.compile()",
+}
 _FORWARD, _BACKWARD = 1 << _native.FORWARD, 1 << _native.BACKWARD
 
 
@@ -113,7 +119,8 @@ class Program:
         return plan
 
     def code(self, input_shapes: Sequence[Shape], gradients: bool) -> Code:
-        sizes = self.declared.sizes(input_shapes)
+        with _in_terms_of_python():
+            sizes = self.declared.sizes(input_shapes)
         code = self._codes.get((gradients, self._compiled_in(sizes)))
         if code is None:
             code = self._compile(input_shapes, gradients)
@@ -145,12 +152,14 @@ class Program:
 
 @contextlib.contextmanager
 def _in_terms_of_python() -> Iterator[None]:
-    """The library's advice for a function with collectives names an option of the command."""
+    """The library's advice names options of the command."""
     try:
         yield
-    except UsageError as error:
-        advice = "give one with -n", "compile it for a process group, with plait.distributed.compile()"
-        error.message, error.text = error.message.replace(*advice), error.text.replace(*advice)
+    except PlaitError as error:
+        message = error.message
+        for pattern, replacement in _ADVICE.items():
+            message = re.sub(pattern, replacement, message)
+        error.message, error.text = message, error.text.replace(error.message, message, 1)
         raise
 
 
