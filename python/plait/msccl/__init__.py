@@ -1,4 +1,4 @@
-"""Collective algorithms in MSCCLang, lowered and proved by Plait (docs/python.md).
+"""Collective algorithms in MSCCLang, lowered and proved by Plait (docs/msccl-python.md).
 
 New code imports everything from here. `python -m plait.msccl SCRIPT` runs code that imports msccl or hcclang.
 """
