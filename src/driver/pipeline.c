@@ -47,6 +47,7 @@ static const struct {
     {&pass_lower_tasklets, FOR_CODE},
     {&pass_share_values, FOR_CODE},
     {&pass_dead_stores, FOR_CODE},
+    {&pass_stream_stores, FOR_CODE},
     {&pass_assign_streams, FOR_CODE},
 
     {&pass_collect_metadata, FOR_CODE},

@@ -15,6 +15,7 @@ typedef struct {
     int registers;
     bool has_fma, has_bf16_dot;
     int64_t near_cache_bytes; /* the first level, of one core */
+    int64_t far_cache_bytes;  /* the last level, typically; 0 if no store can go past it */
     const char *flags;        /* that the C compiler needs, separated by spaces */
 } Machine;
 

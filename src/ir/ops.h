@@ -44,14 +44,14 @@ typedef enum {
     X(EXP, "exp", 1, CLASS_REAL, 16) \
     X(EXPM1, "expm1", 1, CLASS_REAL, 20) \
     X(LOG, "log", 1, CLASS_REAL, 24) \
-    X(LOG1P, "log1p", 1, CLASS_REAL, 100) \
+    X(LOG1P, "log1p", 1, CLASS_REAL, 36) \
     X(TANH, "tanh", 1, CLASS_REAL, 28) \
     X(SIGMOID, "sigmoid", 1, CLASS_REAL, 26) \
-    X(ERF, "erf", 1, CLASS_REAL, 100) \
-    X(SIN, "sin", 1, CLASS_REAL, 100) \
-    X(COS, "cos", 1, CLASS_REAL, 100) \
-    X(TAN, "tan", 1, CLASS_REAL, 100) \
-    X(ATAN2, "atan2", 2, CLASS_REAL, 100) \
+    X(ERF, "erf", 1, CLASS_REAL, 30) \
+    X(SIN, "sin", 1, CLASS_REAL, 30) \
+    X(COS, "cos", 1, CLASS_REAL, 30) \
+    X(TAN, "tan", 1, CLASS_REAL, 40) \
+    X(ATAN2, "atan2", 2, CLASS_REAL, 48) \
     X(COPYSIGN, "copysign", 2, CLASS_REAL, 2) \
     X(POW, "pow", 2, CLASS_REAL, 100) \
     X(FLOOR, "floor", 1, CLASS_REAL, 4) \

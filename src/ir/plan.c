@@ -111,6 +111,7 @@ void stmt_visit_exprs(Stmt *stmt, void (*visit)(const Expr **expr, void *data), 
     }
     if (first && *first) visit(first, data);
     if (second && *second) visit(second, data);
+    if (stmt->kind == STMT_STORE && stmt->store.streams) visit(&stmt->store.streams, data);
 }
 
 static void rewrite_expr(const Expr **expr, void *rewrite) {

@@ -84,9 +84,10 @@ typedef struct Stmt {
         } assign;
         /* place = value, or with a reducer place = reducer(place, value), lane after lane. A fresh store
          * stands directly in a map and has a reducer: before the map starts, the elements that the axes
-         * in its place address become the identity, even if another axis is empty. */
+         * in its place address become the identity, even if another axis is empty.
+         * `streams` is NULL, or a hint: a bool of the sizes that says when not to keep the place in cache. */
         struct {
-            const Expr *place, *value;
+            const Expr *place, *value, *streams;
             Op reducer;
             bool fresh;
         } store;

@@ -28,6 +28,7 @@ extern const Pass pass_prefetch;
 extern const Pass pass_lower_tasklets;
 extern const Pass pass_share_values;
 extern const Pass pass_dead_stores;
+extern const Pass pass_stream_stores;
 extern const Pass pass_assign_streams;
 
 extern const Pass pass_collect_metadata;

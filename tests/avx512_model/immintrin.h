@@ -43,6 +43,12 @@ typedef uint8_t __mmask8;
 FLOAT_INTRINSICS(__m512, float, __mmask16, ps, f)
 FLOAT_INTRINSICS(__m512d, double, __mmask8, pd, )
 
+typedef uint32_t __m128i __attribute__((vector_size(16)));
+#define _mm_stream_si128(to, a) __builtin_memcpy(to, (__m128i[]){a}, 16)
+#define _mm256_stream_si256(to, a) __builtin_memcpy(to, (__m256i[]){a}, 32)
+#define _mm512_stream_si512(to, a) __builtin_memcpy(to, (__m512i[]){a}, 64)
+#define _mm_sfence() ((void)0)
+
 typedef union {
     uint16_t bits;
     _Float16 value;

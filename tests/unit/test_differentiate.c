@@ -128,7 +128,7 @@ static void saves_what_is_long_or_costly_and_recomputes_the_rest(Context *ctx) {
         "for (b < B, c < 9) long[b] += x[b, c]\n"
         "for (b < B, c < 2) count[b] += i32(x[b, c])\n"
         "for (b < B) cheap[b] = exp(x[b, 0])\n"
-        "for (b < B) costly[b] = erf(x[b, 0])\n"
+        "for (b < B) costly[b] = pow(x[b, 0], x[b, 0])\n"
         "for (b < B) spread[index(at[b]) % 2] += x[b, 1]\n"
         "for (b < B) y[b] = short[b] * long[b] * f32(count[b]) * cheap[b] * costly[b] * spread[0]\n";
     const Module *module = differentiated(ctx, graph);

@@ -55,6 +55,7 @@ static void parse_store(Parser *parser, Stmt *stmt) {
     stmt->store.reducer = parse_assignment(parser);
     stmt->store.value = parse_expr(parser);
     stmt->store.fresh = accept_token(parser, "fresh");
+    if (accept_token(parser, "streams")) stmt->store.streams = parse_expr(parser);
 }
 
 static void parse_prefetch(Parser *parser, Stmt *stmt) {

@@ -204,6 +204,7 @@ static void print_simple_stmt(Printer *printer, const Stmt *stmt) {
     case STMT_STORE:
         print_store(printer, stmt->store.place, stmt->store.reducer, stmt->store.value);
         if (stmt->store.fresh) put(printer, " fresh");
+        if (stmt->store.streams) put_expr(printer, " streams ", stmt->store.streams);
         break;
     case STMT_PREFETCH: put_expr(printer, "prefetch ", stmt->prefetch.place); break;
     case STMT_COPY:

@@ -42,6 +42,8 @@ static void check_store(Checker *checker, const Stmt *stmt, const Stmt *parent) 
     if (stmt->store.fresh && (!parent || parent->kind != STMT_MAP || stmt->store.reducer == OP_NONE))
         REJECT(checker, "a fresh store must have a reducer and stand directly in a map");
     if (stmt->store.reducer != OP_NONE) check_reducer(checker, stmt->store.reducer);
+    if (stmt->store.streams)
+        check_scalar(checker, stmt->store.streams, TYPE_BOOL, REACH_THREADS, "when a store streams");
     check_expr(checker, stmt->store.value, REACH_ALL, "the value");
     check_place(checker, place, stmt->store.fresh ? REACH_BEFORE_MAP : REACH_ALL);
     write_tensor(checker, place->tensor);

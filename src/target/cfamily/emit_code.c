@@ -62,7 +62,9 @@ static void print_kernel(Frame *frame, const Function *fn, const KernelInfo *inf
     }
     text_printf(&unit->code, "%svoid %s {\n", unit == main ? "static " : "", kernel_head(unit, info, true));
     unit->code.indent++;
-    print_block(&(Printer){.unit = unit, .fn = fn}, kernel_work(info->kernel));
+    Printer printer = {.unit = unit, .fn = fn};
+    print_block(&printer, kernel_work(info->kernel));
+    print_fence(&printer);
     unit->code.indent--;
     text_put(&unit->code, "}\n\n");
     table_put(unit->ctx, &frame->infos, info->kernel, info);
@@ -141,6 +143,7 @@ static void print_function(Frame *frame, const Function *fn) {
     unit->code.indent++;
     print_prologue(&printer);
     print_block(&printer, fn->body);
+    print_fence(&printer);
     unit->code.indent--;
     text_put(&unit->code, "    return 0;\n}\n\n");
     frame->caller = NULL;

@@ -95,6 +95,7 @@ static const char *fact(const Expansion *expansion, const char *key) {
     if (!strcmp(key, "bits")) return format(unit->ctx, "%d", bits);
     if (!strcmp(key, "value_bits")) return format(unit->ctx, "%d", bits - dtype_is_signed(type));
     if (!strcmp(key, "vector_bits")) return format(unit->ctx, "%d", bits * lanes);
+    if (!strcmp(key, "mm")) return bits * lanes == 128 ? "_mm" : format(unit->ctx, "_mm%d", bits * lanes);
     if (!strcmp(key, "machine_bits")) return format(unit->ctx, "%d", 8 * unit->module->machine->vector_bytes);
     if (!strcmp(key, "fraction_bits")) return single ? "23" : "52";
     if (!strcmp(key, "bias")) return single ? "127" : "1023";

@@ -78,6 +78,25 @@ static void print_combining_store(Printer *printer, const Stmt *store) {
                 result.text);
 }
 
+/* False if the store is not one to stream, or the dialect cannot. */
+static bool print_streaming_store(Printer *printer, const Stmt *store, Code value) {
+    Unit *unit = printer->unit;
+    const Expr *place = store->store.place;
+    if (!store->store.streams || printer->active || place->lanes == 1 ||
+        place_lane_stride(unit->ctx, place) != expr_index(unit->ctx, 1) ||
+        !find_helper(unit, "stream", stored_shape(place), TYPE_AUTO))
+        return false;
+    text_printf(&unit->code, "%s, %s, %s);\n", start_move(printer, place, (Movers){.whole = "stream"}),
+                text_of(printer, store->store.streams), value.text);
+    return printer->streamed = true;
+}
+
+void print_fence(Printer *printer) {
+    if (printer->streamed)
+        text_printf(&printer->unit->code, "%s();\n",
+                    need_helper(printer->unit, "fence", (Shape){TYPE_BOOL, 1}));
+}
+
 void print_store(Printer *printer, const Stmt *store) {
     Unit *unit = printer->unit;
     const Expr *place = store->store.place;
@@ -93,7 +112,7 @@ void print_store(Printer *printer, const Stmt *store) {
     if (place->lanes == 1)
         text_printf(&unit->code, "%s = %s;\n", element(printer, place, place_offset(unit->ctx, place)),
                     value.text);
-    else
+    else if (!print_streaming_store(printer, store, value))
         text_printf(&unit->code, "%s, %s);\n",
                     start_move(printer, place, (Movers){"store", "store_first", "store_strided", "scatter"}),
                     value.text);

@@ -53,6 +53,7 @@ typedef struct {
     Unit *unit;
     const Function *fn;
     const char *active; /* the lanes that count, inside a masked block; else NULL */
+    bool streamed;      /* a store has gone past the caches, so the function must end with a fence */
     Pos pos;
     void (*print_call)(void *frame, const Stmt *kernel);
     void *frame;
@@ -61,6 +62,7 @@ typedef struct {
 
 Code expr_code(Printer *printer, const Expr *expr, int lanes); /* a scalar is spread to that many lanes */
 void print_store(Printer *printer, const Stmt *store);
+void print_fence(Printer *printer); /* if one is needed */
 void print_block(Printer *printer, Block block);
 
 /* The fields of the state that init makes and exit frees. */

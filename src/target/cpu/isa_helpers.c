@@ -28,6 +28,18 @@ static const Helper x86_narrowing[] = {
     {0},
 };
 
+/* On vectors of any width that the machine has. */
+static const Helper x86_streaming[] = {
+    {"stream", FOR_ALL, 0,
+     "void @@($T *to, bool large, $V a) {\n"
+     "    if (large && (uintptr_t)to % sizeof a == 0)\n"
+     "        $(mm)_stream_si$(vector_bits)((__m$(vector_bits)i *)to, (__m$(vector_bits)i)a);\n"
+     "    else @store(to, a);\n"
+     "}"},
+    {"fence", FOR_BOOL, 0, "void @@(void) { _mm_sfence(); }"},
+    {0},
+};
+
 static const Helper avx2[] = {
     {"load_first", FOR_REALS, 0,
      "$V @@(const $T *from, int64_t count) {\n"
@@ -97,6 +109,11 @@ static bool for_x86_narrowing(const Machine *machine, DType type, int lanes) {
     return for_x86(machine, type, 2 * lanes);
 }
 
+static bool for_x86_streaming(const Machine *machine, DType type, int lanes) {
+    const int bytes = dtype_bytes(type) * lanes;
+    return machine->isa == ISA_X86 && (lanes == 1 || (bytes >= 16 && bytes <= machine->vector_bytes));
+}
+
 static bool for_avx2(const Machine *machine, DType type, int lanes) {
     return for_x86(machine, type, lanes) && machine->vector_bytes == 32;
 }
@@ -116,6 +133,7 @@ bool for_fused_vectors(const Machine *machine, DType type, int lanes) {
 
 const HelperSet x86_helpers = {x86, for_x86, "<immintrin.h>"};
 const HelperSet x86_narrowing_helpers = {x86_narrowing, for_x86_narrowing, "<immintrin.h>"};
+const HelperSet x86_streaming_helpers = {x86_streaming, for_x86_streaming, "<immintrin.h>"};
 const HelperSet avx2_helpers = {avx2, for_avx2, "<immintrin.h>"};
 const HelperSet avx512_helpers = {avx512, for_avx512, "<immintrin.h>"};
 const HelperSet neon_helpers = {neon, for_neon, "<arm_neon.h>"};

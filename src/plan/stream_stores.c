@@ -1,0 +1,99 @@
+/* stream-stores: a kernel that moves more memory than the caches hold writes its large results past them. An
+ * ordinary store first reads its cache line from memory, only to replace all of it, and pushes out lines that
+ * are still to be used. */
+#include "plan/nest.h"
+#include "plan/passes.h"
+
+enum {
+    KERNEL_SHARE = 2,   /* a kernel's tensors must come to this fraction of the last cache, */
+    TENSOR_SHARE = 8,   /* and the result itself to this */
+    MAX_OPEN_LINES = 4, /* that are being filled in parts; the processor has few buffers for those */
+    MIN_PARTIAL_BYTES = 16
+};
+
+typedef struct {
+    Function *fn;
+    const Stmt *kernel;
+    const Uses *uses;
+    const Expr *kernel_is_large;
+    Table told;
+} Streamer;
+
+static const Expr *bytes_of(Context *ctx, const Tensor *tensor) {
+    return expr_times(ctx, tensor_elements(ctx, tensor), dtype_bytes(tensor->type));
+}
+
+static const Expr *fills_share(const Module *module, const Expr *bytes, int share) {
+    return expr_binary(module->ctx, OP_LE, expr_index(module->ctx, module->machine->far_cache_bytes / share),
+                       bytes);
+}
+
+static int vector_bytes(const Expr *place) {
+    return place->lanes * dtype_bytes(place->type);
+}
+
+/* A bool of the sizes, or NULL if the store is never to stream. */
+static const Expr *streams_when(const Streamer *streamer, const Stmt *loop, const Stmt *stmt) {
+    const Module *module = streamer->fn->module;
+    Context *ctx = module->ctx;
+    if (stmt->kind != STMT_STORE || stmt->store.reducer != OP_NONE) return NULL;
+    const Expr *place = stmt->store.place;
+    if (place->tensor->scope != SCOPE_GLOBAL || use_of(streamer->uses, place->tensor).reads ||
+        vector_bytes(place) < MIN_PARTIAL_BYTES || place_lane_stride(ctx, place) != expr_index(ctx, 1))
+        return NULL;
+    if (vector_bytes(place) < LINE_BYTES &&
+        (!loop || place_stride(ctx, place, loop->loop.var) != STRIDE_UNIT))
+        return NULL;
+    const Expr *when = expr_binary(ctx, OP_AND, streamer->kernel_is_large,
+                                   fills_share(module, bytes_of(ctx, place->tensor), TENSOR_SHARE));
+    return expr_equals(when, 0) ? NULL : when;
+}
+
+static int open_lines(const Streamer *streamer, const Stmt *loop, Block block) {
+    int elements = 0;
+    EACH (stmt, block)
+        if (streams_when(streamer, loop, *stmt) && vector_bytes((*stmt)->store.place) < LINE_BYTES)
+            elements += (*stmt)->store.place->lanes;
+    return loop ? (int)(elements / loop->loop.step) : 0;
+}
+
+static void stream_block(Streamer *streamer, const Stmt *loop, Block block) {
+    const bool too_many = open_lines(streamer, loop, block) > MAX_OPEN_LINES;
+    EACH (each, block) {
+        Stmt *stmt = *each;
+        if (stmt->kind != STMT_MASKED)
+            stream_block(streamer, stmt->kind == STMT_LOOP ? stmt : NULL, stmt->body);
+        const Expr *when = streams_when(streamer, loop, stmt);
+        if (!when || (too_many && vector_bytes(stmt->store.place) < LINE_BYTES)) continue;
+        stmt->store.streams = when;
+        const Tensor *tensor = stmt->store.place->tensor;
+        if (table_add(streamer->fn->module->ctx, &streamer->told, tensor))
+            remark(streamer->fn, TOPIC_SCHEDULE, streamer->kernel->kernel.name, tensor,
+                   "stored past the caches%s", expr_is_const(when) ? "" : " when it is large");
+    }
+}
+
+static void stream_kernel(Function *fn, const Stmt *kernel) {
+    Context *ctx = fn->module->ctx;
+    Tensors tensors = {0};
+    block_tensors(ctx, kernel->body, &tensors);
+    const Expr *bytes = expr_index(ctx, 0);
+    EACH (tensor, tensors)
+        if ((*tensor)->scope == SCOPE_GLOBAL) bytes = expr_add(ctx, bytes, bytes_of(ctx, *tensor));
+    Streamer streamer = {
+        fn, kernel, uses_in(ctx, kernel->body), fills_share(fn->module, bytes, KERNEL_SHARE), {0}};
+    stream_block(&streamer, NULL, kernel->body);
+}
+
+/* A kernel in a loop may touch only a part of its tensors, which the next iteration may want. */
+static void stream_stores(Function *fn) {
+    if (!fn->module->machine->far_cache_bytes) return;
+    EACH (stmt, fn->body)
+        if ((*stmt)->kind == STMT_KERNEL) stream_kernel(fn, *stmt);
+}
+
+const Pass pass_stream_stores = {.name = "stream-stores",
+                                 .summary = "write large results past the caches",
+                                 .level = LEVEL_PLAN,
+                                 .spoils = ALL_ANALYSES,
+                                 .on_function = stream_stores};
