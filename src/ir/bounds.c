@@ -1,4 +1,5 @@
 /* What the ranges of the axes imply about index expressions (declared in linear.h). */
+#include "ir/digits.h"
 #include "ir/function.h"
 
 /* Proofs branch at each minimum and maximum; past this depth they give up. */
@@ -23,6 +24,13 @@ static const Expr *extreme_bound(Context *ctx, const Expr *atom, Axes axes, Boun
     return (atom->op == OP_MIN) == (side == BOUND_UPPER) ? (a ? a : b) : NULL;
 }
 
+/* With a run-time divisor, only this shows that (B * T - 1) // T is below B. */
+static const Expr *quotient_bound(Context *ctx, const Expr *bound, const Expr *divisor, Axes axes) {
+    const Expr *next = index_exact_quotient(ctx, expr_plus(ctx, bound, 1), divisor);
+    if (next && index_not_negative(ctx, expr_plus(ctx, divisor, -1), axes)) return expr_plus(ctx, next, -1);
+    return expr_binary(ctx, OP_FLOORDIV, bound, divisor);
+}
+
 static const Expr *atom_bound(Context *ctx, const Expr *atom, Axes axes, BoundSide side) {
     if (!varies(atom, axes)) return atom;
     const bool upper = side == BOUND_UPPER;
@@ -45,7 +53,7 @@ static const Expr *atom_bound(Context *ctx, const Expr *atom, Axes axes, BoundSi
     case OP_FLOORDIV:
         if (varies(atom->args[1], axes) || !index_not_negative(ctx, atom->args[1], axes)) return NULL;
         a = index_bound(ctx, atom->args[0], axes, side);
-        return a ? expr_binary(ctx, OP_FLOORDIV, a, atom->args[1]) : NULL;
+        return a ? quotient_bound(ctx, a, atom->args[1], axes) : NULL;
     case OP_MOD:
         if (varies(atom->args[1], axes) || !index_not_negative(ctx, atom->args[1], axes)) return NULL;
         if (!upper) return expr_index(ctx, 0);
@@ -111,15 +119,22 @@ static bool has_cases(Term term) {
            atom->args[1]->value.integer < 1 << 20;
 }
 
+/* The extent is at least 1, and so is each product of sizes in it: any of them, less 1, may be taken away. */
+static bool covered_by_extent(Context *ctx, const Expr *sum, const Expr *extent, int depth) {
+    if (expr_is_const(extent)) return false;
+    if (plainly_not_negative(ctx, expr_sub(ctx, sum, expr_plus(ctx, extent, -1)), (Axes){0}, depth))
+        return true;
+    if (extent->op != OP_MUL || !plainly_not_negative(ctx, extent, (Axes){0}, depth)) return false;
+    return covered_by_extent(ctx, sum, extent->args[0], depth) ||
+           covered_by_extent(ctx, sum, extent->args[1], depth);
+}
+
 static bool sizes_not_negative(Context *ctx, const Expr *sum, Axes axes, int depth) {
     if (expr_is_const(sum)) return sum->value.integer >= 0;
     if (depth > MAX_PROOF_DEPTH) return false;
     if (plainly_not_negative(ctx, sum, axes, depth)) return true;
-    EACH (axis, axes) { /* no axis is empty, so extent - 1 may be taken away */
-        if (expr_is_const(axis->extent)) continue;
-        const Expr *less = expr_sub(ctx, sum, expr_plus(ctx, axis->extent, -1));
-        if (plainly_not_negative(ctx, less, (Axes){0}, depth)) return true;
-    }
+    EACH (axis, axes)
+        if (covered_by_extent(ctx, sum, axis->extent, depth)) return true;
     Linear linear = linear_of(ctx, sum);
     EACH (term, linear.terms)
         if (has_cases(*term)) return not_negative_by_cases(ctx, sum, *term, axes, depth);
@@ -139,13 +154,18 @@ bool index_within(Context *ctx, const Expr *index, const Expr *extent, Axes axes
     return index_not_negative(ctx, index, axes) && index_at_most(ctx, index, extent, 1, axes);
 }
 
+static const Expr *quotient_or_remainder(Context *ctx, const Expr *expr, Axes axes) {
+    const TwoDigits digits = index_digits(ctx, expr->args[0], expr->args[1], axes);
+    return !digits.high ? expr : expr->op == OP_MOD ? digits.low : digits.high;
+}
+
 static const Expr *decided_by_ranges(Context *ctx, const Expr *expr, void *data) {
     const Axes axes = *(const Axes *)data;
     if (expr->count != 2 || expr->op == OP_LOAD || expr->args[0]->type != TYPE_INDEX) return expr;
     const Expr *a = expr->args[0], *b = expr->args[1];
     switch (expr->op) {
-    case OP_FLOORDIV: return index_within(ctx, a, b, axes) ? expr_index(ctx, 0) : expr;
-    case OP_MOD: return index_within(ctx, a, b, axes) ? a : expr;
+    case OP_FLOORDIV:
+    case OP_MOD: return quotient_or_remainder(ctx, expr, axes);
     case OP_MIN:
     case OP_MAX:
         if (index_at_most(ctx, a, b, 0, axes)) return expr->op == OP_MIN ? a : b;
