@@ -30,6 +30,7 @@ static const struct {
     {&pass_infer_types, FOR_CODE},
     {&pass_copy_to_map, FOR_CODE},
 
+    {&pass_split_axes, FOR_CODE},
     {&pass_form_fma, FOR_CODE},
     {&pass_unroll_short, FOR_CODE},
     {&pass_inline, FOR_CODE},

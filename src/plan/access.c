@@ -1,6 +1,7 @@
 /* Collecting accesses, and the `uses` analysis. */
 #include "plan/access.h"
 
+#include "ir/digits.h"
 #include "plan/passes.h"
 
 typedef struct {
@@ -62,7 +63,7 @@ const Expr *place_offset(Context *ctx, const Expr *place) {
     if (place->count == 1) return place->args[0];
     const Expr *offset = expr_index(ctx, 0);
     for (int at = 0; at < place->count; at++)
-        offset = expr_add(ctx, expr_mul(ctx, offset, place->tensor->shape[at]), place->args[at]);
+        offset = index_of_digits(ctx, (TwoDigits){offset, place->args[at]}, place->tensor->shape[at]);
     return offset;
 }
 
