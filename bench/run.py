@@ -50,16 +50,13 @@ def parse_options() -> argparse.Namespace:
     names = [*(case.name for case in CASES), "startup", "memory", "scaling"]
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog=f"cases: {', '.join(names)}; `collective --help` and `communicator --help` list others",
+        epilog=f"cases: {', '.join(names)}",
     )
     parser.add_argument("cases", nargs="*", help="parts of the names of the cases to run (default: all)")
     parser.add_argument("--only", choices=["forward", "training"], help="time just one of the two")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each peer gets (default: 5)")
     parser.add_argument("--strict", action="store_true", help="fail if a bar is missed")
     options = parser.parse_intermixed_args()
-    options.cases = [
-        part for part in options.cases if not part.startswith(("collective", "communicator", "combine"))
-    ]
     for part in options.cases:
         if not any(part in name for name in names):
             parser.error(f"no case has '{part}' in its name")
@@ -74,9 +71,6 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     (BUILD / "bench").mkdir(exist_ok=True)
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(
-        BUILD / "bench" / "inductor"
-    )  # kept, so that reruns are quick
     speed.require_vector_code()
     print(f"# Plait against PyTorch {torch.__version__}\n")
     print(f"{processor_name()}, {torch.get_num_threads()} threads, f32, best of {options.rounds} rounds.")
