@@ -37,6 +37,7 @@ static const struct {
     {&pass_write_in_place, FOR_CODE},
     {&pass_pipeline, FOR_CODE},
     {&pass_lower_transfers, FOR_CODE},
+    {&pass_few_rows, FOR_CODE},
     {&pass_fuse_rows, FOR_CODE},
     {&pass_fuse_stages, FOR_CODE},
     {&pass_merge_maps, FOR_CODE},

@@ -39,6 +39,22 @@ static void follow_transfers(Context *ctx, InFlight *flight, Stmt *stmt, Tensors
             block_tensors(ctx, block_of(ctx, flight->queued.at[flight->over]), in_use);
 }
 
+static void find_stream_work(Stmt *stmt, void *found) {
+    *(bool *)found |= stmt->kind == STMT_TRANSFER || stmt->kind == STMT_RECORD || stmt->kind == STMT_WAIT;
+}
+
+/* The sides of a branch count as one after the other, so that their temporaries can share memory too. */
+static Block with_branches_in_line(Context *ctx, Block block) {
+    Block steps = {0};
+    EACH (stmt, block) {
+        bool opaque = (*stmt)->kind != STMT_IF || (*stmt)->branch.condition->loads;
+        if (!opaque) block_visit(block_of(ctx, *stmt), find_stream_work, &opaque);
+        block_append(ctx, &steps, opaque ? block_of(ctx, *stmt) : (*stmt)->body);
+        if (!opaque) block_append(ctx, &steps, (*stmt)->branch.otherwise);
+    }
+    return steps;
+}
+
 static void find_lifetimes(Context *ctx, Pool *pool, Block block) {
     Table last_uses = {0};
     InFlight flight = {0};
@@ -125,7 +141,7 @@ typedef struct {
 
 static void add_pool(const Pooling *pooling, Stmt *owner, Block block) {
     Pool pool = {.owner = owner};
-    find_lifetimes(pooling->ctx, &pool, block);
+    find_lifetimes(pooling->ctx, &pool, with_branches_in_line(pooling->ctx, block));
     assign_slots(pooling->ctx, &pool);
     PUSH(pooling->ctx, pooling->allocation->pools, pool);
 }

@@ -105,6 +105,7 @@ static void merge_block(const Module *module, Block *block, int depth) {
                         (*stmt)->kind == STMT_KERNEL ? 0 : depth + ((*stmt)->kind == STMT_LOOP));
         else if (depth > 1)
             write_out_short_axes(module, *stmt);
+        if ((*stmt)->kind == STMT_IF) merge_block(module, &(*stmt)->branch.otherwise, depth);
     }
     Order order = order_of(module->ctx, *block);
     *block = (Block){0};

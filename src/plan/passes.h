@@ -18,6 +18,7 @@ extern const Pass pass_inline;
 extern const Pass pass_write_in_place;
 extern const Pass pass_pipeline;
 extern const Pass pass_lower_transfers;
+extern const Pass pass_few_rows;
 extern const Pass pass_fuse_rows;
 extern const Pass pass_fuse_stages;
 extern const Pass pass_merge_maps;

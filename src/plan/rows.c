@@ -69,7 +69,7 @@ bool store_needs_partials(Context *ctx, Member member, const Stmt *store) {
 
 static bool is_small(const Tensor *tensor) {
     for (int at = 0; at < tensor->rank; at++)
-        if (!expr_is_const(tensor->shape[at])) return false;
+        if (extent_limit(tensor->shape[at]) == UNLIMITED) return false;
     return tensor->rank < MAX_RANK && tensor_estimate(tensor) <= MAX_PARTIAL_ELEMENTS;
 }
 

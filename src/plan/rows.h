@@ -5,6 +5,11 @@
 
 #include "plan/footprint.h"
 
+enum {
+    WORK_PER_WORKER = 200000, /* scalar instructions, below which waking a core costs more than it gains */
+    ROW_GRANULE = 4,          /* parts of many rows are a multiple of this, to keep register blocks whole */
+};
+
 typedef struct {
     Stmt *nest;
     SharedAxes rows;

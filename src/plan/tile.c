@@ -12,9 +12,7 @@ enum {
     BASE_TILE_ROWS = 16, /* fills the widest vector, and gives contractions their reuse */
     MAX_TILE_ROWS = 4096,
     MAX_TILE_BYTES = 32 << 20,
-    WORK_PER_WORKER = 200000, /* scalar instructions, below which waking a core costs more than it gains */
-    TILES_PER_PARTIAL = 512,  /* a longer chain of additions would lose accuracy */
-    ROW_GRANULE = 4,          /* parts of many rows are a multiple of this, to keep register blocks whole */
+    TILES_PER_PARTIAL = 512, /* a longer chain of additions would lose accuracy */
 };
 
 typedef struct {
@@ -34,13 +32,27 @@ static double rows_estimate(const RowGroup *group) {
     return rows;
 }
 
-/* The group's rows may be only some of the tensor's. */
-static double bytes_in_a_row(const RowGroup *group, const Tensor *tensor) {
+/* The most elements of the tensor that one nest can reach in a row. */
+static double reach_in_a_row(Context *ctx, const RowGroup *group, const Tensor *tensor) {
+    double most = 0;
+    EACH (member, group->members) {
+        const Accesses accesses = all_accesses(ctx, member->nest);
+        double places = 0;
+        EACH (access, accesses) places += access->tensor == tensor;
+        most = fmax(most, places * axes_estimate(member->nest->map.axes) / rows_estimate(group));
+    }
+    return most;
+}
+
+/* The group's rows may be only some of the tensor's, and its nests may be limited to part of an argument. */
+static double bytes_in_a_row(Context *ctx, const RowGroup *group, const Tensor *tensor) {
     const Alignment *alignment = footprint_get(&group->footprint, tensor);
     double rows = 1;
     for (int at = 0; at < group->depth; at++)
         rows *= extent_estimate(tensor->shape[alignment->subscript[at]]);
-    return tensor_estimate(tensor) * dtype_bytes(tensor->type) / fmax(rows, rows_estimate(group));
+    double elements = tensor_estimate(tensor) / fmax(rows, rows_estimate(group));
+    if (tensor->role != ROLE_TEMPORARY) elements = fmin(elements, reach_in_a_row(ctx, group, tensor));
+    return elements * dtype_bytes(tensor->type);
 }
 
 static int64_t choose_tile_rows(Context *ctx, const RowGroup *group, const Machine *machine) {
@@ -49,7 +61,7 @@ static int64_t choose_tile_rows(Context *ctx, const RowGroup *group, const Machi
     double row_bytes = 1, temporary_bytes = 0;
     EACH (tensor, tensors) {
         if (!footprint_get(&group->footprint, *tensor)->aligned) continue;
-        const double bytes = bytes_in_a_row(group, *tensor);
+        const double bytes = bytes_in_a_row(ctx, group, *tensor);
         row_bytes += bytes;
         if ((*tensor)->role == ROLE_TEMPORARY) temporary_bytes += bytes;
     }
