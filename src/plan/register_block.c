@@ -19,6 +19,7 @@ enum {
 typedef struct {
     unsigned axes; /* a bit for each loop that moves it, counting from the innermost */
     double cost;
+    double widening; /* the arithmetic that follows each load, however many iterations then use it */
     bool writes, in_registers;
     bool jumps; /* a vector in another cache line at each iteration of the innermost loop */
 } Operand;
@@ -70,7 +71,8 @@ static double block_bytes(const Search *search) {
 }
 
 static double block_cost(const Search *search) {
-    const double iterations = copies(search, ~0u), arithmetic = search->arithmetic * iterations;
+    const double iterations = copies(search, ~0u);
+    double arithmetic = search->arithmetic * iterations;
     double loads = 0, misses = 0, stores = 0, sums = 0, held = 0, streamed = 0;
     EACH (operand, search->operands) {
         const double count = copies(search, operand->axes);
@@ -80,6 +82,7 @@ static double block_cost(const Search *search) {
             stores += count * operand->cost;
         } else if (operand->axes & 1) {
             loads += count * operand->cost;
+            arithmetic += count * operand->widening;
             if (operand->jumps) misses += count * fmax(1, LINE_BYTES / block_bytes(search));
             if (count < iterations) held += count, streamed = fmax(streamed, count);
         }
@@ -159,6 +162,19 @@ static bool overlaps(Context *ctx, const Stmt *nest, const AxisPlan *plan) {
     return false;
 }
 
+/* A load is widened once for the block, so that cost moves from the iterations to the operand. */
+static void charge_widening(Context *ctx, Search *search, const Stmt *nest, const Expr *load) {
+    const Expr *widened = expr_cast(ctx, TYPE_F32, load);
+    if (search->blocking->pairs || (load->type != TYPE_BF16 && load->type != TYPE_F16)) return;
+    EACH (store, nest->body) {
+        const Expr *value = (*store)->store.value;
+        const int saved = expr_cost(value) -
+                          expr_cost(expr_replace(ctx, value, widened, expr_var(ctx, "wide", TYPE_F32, 1)));
+        search->arithmetic -= saved;
+        if (saved) LAST(search->operands).widening = expr_cost(widened);
+    }
+}
+
 void choose_register_block(const Module *module, Stmt *nest, Blocking *blocking) {
     Context *ctx = module->ctx;
     Search search = {.machine = module->machine, .blocking = blocking, .least = INFINITY};
@@ -179,7 +195,10 @@ void choose_register_block(const Module *module, Stmt *nest, Blocking *blocking)
         add_operand(ctx, &search, store->store.place, true, store_in_registers(blocking, store));
         expr_collect(ctx, value, OP_LOAD, &loads);
     }
-    EACH (load, loads) add_operand(ctx, &search, *load, false, false);
+    EACH (load, loads) {
+        add_operand(ctx, &search, *load, false, false);
+        charge_widening(ctx, &search, nest, *load);
+    }
     if (search.count) try_blocks(&search, 0);
     if (search.count == 1) finish_lines_of_many_streams(&search);
 }

@@ -9,6 +9,8 @@
 #define NEON_UNARY(name) "$V @@($V a) { return ($V)" name "q_f$(bits)(" NEON("a") "); }"
 #define NEON(value) "(float$(bits)x$N_t)" value
 
+#define FOR_HALVES (TYPE_BIT(TYPE_BF16) | TYPE_BIT(TYPE_F16))
+
 /* clang-format off */
 static const Helper x86[] = {
     {"fma", FOR_REALS, 0, "$V @@($V a, $V b, $V c) { return " MM "_fmadd_$(ps)(a, b, c); }"},
@@ -37,6 +39,25 @@ static const Helper x86_streaming[] = {
      "    else @store(to, a);\n"
      "}"},
     {"fence", FOR_BOOL, 0, "void @@(void) { _mm_sfence(); }"},
+    {0},
+};
+
+/* On vectors of 16-bit elements that widen to one AVX-512 register. */
+static const Helper avx512_narrow[] = {
+    {"load_first", FOR_HALVES, 0,
+     "$V @@(const $T *from, int64_t count) { return ($V)_mm256_maskz_loadu_epi16(@mask<f32>(count), from); }"},
+    {"store_first", FOR_HALVES, 0,
+     "void @@($T *to, int64_t count, $V a) { _mm256_mask_storeu_epi16(to, @mask<f32>(count), (__m256i)a); }"},
+    {0},
+};
+
+/* The instruction flushes subnormals to zero, so a vector that holds one is rounded the long way. */
+static const Helper avx512_bf16[] = {
+    {"cast", TYPE_BIT(TYPE_BF16), FOR_F32,
+     "$V @@($F a) {\n"
+     "    if (__builtin_expect(_mm512_fpclass_ps_mask(a, 0x20), 0)) return @from_f32(a);\n"
+     "    return ($V)_mm512_cvtneps_pbh(a);\n"
+     "}"},
     {0},
 };
 
@@ -122,6 +143,14 @@ static bool for_avx512(const Machine *machine, DType type, int lanes) {
     return for_x86(machine, type, lanes) && machine->vector_bytes == 64;
 }
 
+static bool for_avx512_narrow(const Machine *machine, DType type, int lanes) {
+    return for_avx512(machine, type, 2 * lanes);
+}
+
+static bool for_avx512_bf16(const Machine *machine, DType type, int lanes) {
+    return machine->has_bf16_dot && for_avx512_narrow(machine, type, lanes);
+}
+
 static bool for_neon(const Machine *machine, DType type, int lanes) {
     return machine->isa == ISA_ARM && fills_register(machine, type, lanes);
 }
@@ -136,5 +165,7 @@ const HelperSet x86_narrowing_helpers = {x86_narrowing, for_x86_narrowing, "<imm
 const HelperSet x86_streaming_helpers = {x86_streaming, for_x86_streaming, "<immintrin.h>"};
 const HelperSet avx2_helpers = {avx2, for_avx2, "<immintrin.h>"};
 const HelperSet avx512_helpers = {avx512, for_avx512, "<immintrin.h>"};
+const HelperSet avx512_narrow_helpers = {avx512_narrow, for_avx512_narrow, "<immintrin.h>"};
+const HelperSet avx512_bf16_helpers = {avx512_bf16, for_avx512_bf16, "<immintrin.h>"};
 const HelperSet neon_helpers = {neon, for_neon, "<arm_neon.h>"};
 const HelperSet fused_helpers = {fused, for_fused_vectors, NULL};

@@ -8,10 +8,23 @@
 #endif
 
 static void emit_cpu(Module *module, const PassOptions *options) {
-    static const HelperSet *const sets[] = {
-        &avx512_helpers, &avx2_helpers,   &x86_helpers,  &x86_narrowing_helpers, &x86_streaming_helpers,
-        &neon_helpers,   &fused_helpers,  &fused_angles, &vector_angles,         &vector_powers,
-        &vector_maths,   &vector_helpers, &scalar_maths, &scalar_helpers,        NULL};
+    static const HelperSet *const sets[] = {&avx512_bf16_helpers,
+                                            &avx512_narrow_helpers,
+                                            &avx512_helpers,
+                                            &avx2_helpers,
+                                            &x86_helpers,
+                                            &x86_narrowing_helpers,
+                                            &x86_streaming_helpers,
+                                            &neon_helpers,
+                                            &fused_helpers,
+                                            &fused_angles,
+                                            &vector_angles,
+                                            &vector_powers,
+                                            &vector_maths,
+                                            &vector_helpers,
+                                            &scalar_maths,
+                                            &scalar_helpers,
+                                            NULL};
     static const Dialect dialect = {.name = "cpu", .sets = sets, .has_vectors = true, .has_openmp = true};
     emit_code(module, options, &dialect);
 }

@@ -98,8 +98,9 @@ static const Helper helpers[] = {
     {"widen", TYPE_BIT(TYPE_BF16), 0, "$<u32> @@($V a) { return __builtin_convertvector(a, $<u32>); }"},
     {"narrow", TYPE_BIT(TYPE_BF16), 0, "$V @@($<u32> a) { return __builtin_convertvector(a, $V); }"},
     {"cast", FOR_F32, TYPE_BIT(TYPE_BF16), "$V @@($F a) { return ($V)(@widen<bf16>(a) << 16); }"},
-    {"cast", TYPE_BIT(TYPE_BF16), FOR_F32,
-     "$V @@($F a) {\n"
+    {"cast", TYPE_BIT(TYPE_BF16), FOR_F32, "$V @@($F a) { return @from_f32(a); }"},
+    {"from_f32", TYPE_BIT(TYPE_BF16), 0,
+     "$V @@($<f32> a) {\n"
      "    const $<u32> bits = ($<u32>)a, rounded = bits + 0x7fff + (bits >> 16 & 1);\n"
      "    return @narrow(@select<u32>(a != a, bits | 0x400000, rounded) >> 16);\n"
      "}"},
