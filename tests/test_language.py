@@ -466,6 +466,12 @@ def test_imports(plait):
     gives(plait, body, 10 * (V + 1) + V / (1 + np.exp(-V)) - V + 1, prelude=prelude, v=V)
 
 
+def test_the_import_of_a_library_alone_stands_for_the_library(plait):
+    got = plait.run("import mhc", {"x": np.array([[3, -3]], np.float32)}, entry="compute_rms")
+    assert got["rms"].tolist() == [3]
+    assert "defines no function" in plait.run_fails("import mhc; import nn", entry="compute_rms")
+
+
 # ---- Size ----
 
 

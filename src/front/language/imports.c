@@ -86,11 +86,22 @@ static void load(Loader *loader, const Source *source, Loaded *record) {
     record->open = false;
 }
 
+/* Lets a program that has no copy of a library's file compile the library's functions. */
+static const Program *library_if_alone(Context *ctx, const Program *file) {
+    if (file->imports.count != 1 || file->imports.at[0].path || file->definitions.count ||
+        file->collectives.count || file->procedures.count)
+        return file;
+    Program *library = NEW(ctx, Program);
+    *library = *file->imports.at[0].file;
+    library->all_sources = file->all_sources;
+    return library;
+}
+
 const Program *language_parse(Context *ctx, const Source *source) {
     Loader loader = {.ctx = ctx};
     const char *identity = real_path(ctx, source->path); /* text from memory has none */
     load(&loader, source, identity ? RECORD(ctx, &loader.loaded, identity, Loaded) : NEW(ctx, Loaded));
-    return loader.outermost;
+    return library_if_alone(ctx, loader.outermost);
 }
 
 const char *language_entry_at(const Program *program, int number) {
