@@ -1,0 +1,52 @@
+"""What the operators ask of their operands. torch.compile traces through all of it."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError, UnsupportedError
+
+
+class OperandError(InputError, RuntimeError, AssertionError):
+    """A wrong shape, type or count. Its bases are what callers of mHC's other implementations catch."""
+
+
+def as_type(dtype: torch.dtype, name: str, tensor: Tensor) -> Tensor:
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"'{name}' must be a torch.Tensor, not {type(tensor).__name__}")
+    if not tensor.is_cpu:
+        raise UnsupportedError(
+            f"plait.mhc runs only on the CPU, and '{name}' is on the device '{tensor.device}'; "
+            "move the module and its inputs with .cpu()"
+        )
+    if tensor.dtype == dtype:
+        return tensor
+    if not tensor.is_floating_point():
+        raise OperandError(f"'{name}' must hold floats, not {tensor.dtype}")
+    return tensor.to(dtype)
+
+
+def f32(name: str, tensor: Tensor) -> Tensor:
+    return as_type(torch.float32, name, tensor)
+
+
+def bf16(name: str, tensor: Tensor) -> Tensor:
+    return as_type(torch.bfloat16, name, tensor)
+
+
+def streams(name: str, tensor: Tensor) -> Tensor:
+    """Form B's results have the type of its streams, so no other type may pass for one of its two."""
+    dtype = getattr(tensor, "dtype", None)
+    checked = bf16(name, tensor) if dtype == torch.bfloat16 else f32(name, tensor)
+    if checked.dtype != dtype:
+        raise OperandError(f"'{name}' must be float32 or bfloat16, not {dtype}")
+    if tensor.dim() < 2:
+        raise OperandError(f"'{name}' must be [..., streams, channels], not {list(tensor.shape)}")
+    return checked
+
+
+def count(name: str, value: int, least: int) -> int:
+    if value < least:
+        raise OperandError(f"{name} must be at least {least}, not {value}")
+    return value
