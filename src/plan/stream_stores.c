@@ -86,10 +86,17 @@ static void stream_kernel(Function *fn, const Stmt *kernel) {
 }
 
 /* A kernel in a loop may touch only a part of its tensors, which the next iteration may want. */
-static void stream_stores(Function *fn) {
-    if (!fn->module->machine->far_cache_bytes) return;
-    EACH (stmt, fn->body)
+static void stream_kernels(Function *fn, Block block) {
+    EACH (stmt, block) {
         if ((*stmt)->kind == STMT_KERNEL) stream_kernel(fn, *stmt);
+        if ((*stmt)->kind != STMT_IF) continue;
+        stream_kernels(fn, (*stmt)->body);
+        stream_kernels(fn, (*stmt)->branch.otherwise);
+    }
+}
+
+static void stream_stores(Function *fn) {
+    if (fn->module->machine->far_cache_bytes) stream_kernels(fn, fn->body);
 }
 
 const Pass pass_stream_stores = {.name = "stream-stores",
