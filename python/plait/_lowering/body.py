@@ -37,12 +37,18 @@ def _ranges(subscripts: Subscripts, shape: Shape, axes: Sequence[int]) -> str:
     return f"[{', '.join(f'{subscripts[a]} < {size_text(shape[a])}' for a in axes)}]" if axes else ""
 
 
-def _with_range(subscripts: str, index: str, length: str) -> str:
-    """A scatter's indices are those on its left, and the first use of each may give its range."""
-    first = re.search(rf"(^|\[|, )?\b{index}\b($|\]|,)?", subscripts)
-    if not first or first[1] is None or first[2] is None:
-        return f"0 * ({index} < {length}) + {subscripts}"
-    return f"{subscripts[: first.end(1)]}{index} in 0..{length}{subscripts[first.start(2) :]}"
+def _with_ranges(subscripts: str, lengths: dict[str, str]) -> str:
+    """A scatter's indices are those on its left, where the first use of each gives its range.
+
+    That use must be a whole subscript, or else a term that is added for the purpose.
+    """
+    ranged = subscripts
+    for index, length in lengths.items():
+        first = re.search(rf"(^|\[|, )?\b{index}\b($|\]|,)?", ranged)
+        if not first or first[1] is None or first[2] is None:
+            return "".join(f"0 * ({index} < {length}) + " for index, length in lengths.items()) + subscripts
+        ranged = f"{ranged[: first.start(2)]} in 0..{length}{ranged[first.start(2) :]}"
+    return ranged
 
 
 class Body:
@@ -94,8 +100,9 @@ class Body:
         own_axes = self._long_axes(value.shape)
         subscripts = _open(value.shape, own_axes)
         target = ", ".join(str(place(subscripts)[axis]) for axis in axes)
-        for axis in own_axes:
-            target = _with_range(target, str(subscripts[axis]), size_text(value.shape[axis]))
+        target = _with_ranges(
+            target, {str(subscripts[axis]): size_text(value.shape[axis]) for axis in own_axes}
+        )
         self.lines.append(f"{name}[{target}] += {TYPE_NAMES[dtype]}({value.at(subscripts)})")
         return stored(name, dtype, shape, axes)
 

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch._decomp import get_decompositions
 
+from .layers import LAYERS
 from .nodes import hint, memory_order
 
 aten = torch.ops.aten
@@ -21,11 +22,10 @@ aten = torch.ops.aten
 # PyTorch's own decompositions of these are used as they are.
 FROM_PYTORCH = """
     _log_softmax _log_softmax_backward_data
-    native_group_norm_backward
     native_batch_norm_backward _native_batch_norm_legit _native_batch_norm_legit_functional
     _native_batch_norm_legit_no_training
     binary_cross_entropy_with_logits soft_margin_loss soft_margin_loss_backward
-    glu glu_backward _prelu_kernel_backward logit logit_backward heaviside deg2rad rad2deg
+    glu glu_backward _prelu_kernel_backward logit logit_backward heaviside sinc logaddexp2 deg2rad rad2deg
     split unsafe_split unbind
     diag_embed addr linspace linalg_cross rot90 pixel_shuffle pixel_unshuffle
 """
@@ -51,6 +51,11 @@ def _filled_like(x: torch.Tensor, value: Any, memory_format: Any = None, **optio
     if result is NotImplemented or list(order) == sorted(order):
         return result
     return result.permute([order.index(axis) for axis in range(x.dim())])
+
+
+def _empty_strided(x: torch.Tensor, size: Any, stride: Any, **options: Any) -> Any:
+    dtype, device = options.get("dtype") or x.dtype, options.get("device") or x.device
+    return aten.empty_strided(size, stride, dtype=dtype, device=device)
 
 
 def _split(x: torch.Tensor, split_sizes: list[int], dim: int = 0) -> list[torch.Tensor]:
@@ -107,6 +112,7 @@ OWN: dict[Any, Callable[..., Any]] = {
     aten.new_zeros.default: functools.partial(_filled, value=0),
     aten.new_ones.default: functools.partial(_filled, value=1),
     aten.new_empty.default: functools.partial(_filled, value=None),
+    aten.new_empty_strided.default: _empty_strided,
     aten.split_with_sizes.default: _split,
     aten.unsafe_split_with_sizes.default: _split,
     aten.trace.default: lambda x: x.diagonal().sum(),
@@ -120,5 +126,6 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     return {
         **get_decompositions([getattr(aten, name) for name in FROM_PYTORCH.split()]),
         **_for_each_table(),
+        **LAYERS,
         **OWN,
     }

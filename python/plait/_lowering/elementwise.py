@@ -198,6 +198,14 @@ def _clamp(op: Operation, min: Operand | None, max: Operand | None) -> Value:
     return evaluate(op, template if max is None else f"min({template}, high)", op.dtype)
 
 
+@rule("round.decimals")
+def _round_to_decimals(op: Operation, x: Value, decimals: int) -> Value:
+    if not op.dtype.is_floating_point:
+        raise _unsupported_type(op.dtype)
+    template = "round(x * power) / power" if decimals >= 0 else "round(x / power) * power"
+    return formula(template, x=x, power=widen(convert(10.0 ** abs(decimals), op.dtype)))
+
+
 @rule("where.self")
 def _where(op: Operation, condition: Value, x: Value, other: Value) -> Value:
     x, other = convert(x, op.dtype), convert(other, op.dtype)

@@ -1,16 +1,14 @@
-"""Losses, and their backward forms."""
+"""Losses of single elements, and their backward forms."""
 
 from __future__ import annotations
 
 import torch
 
 from .elementwise import evaluate
-from .gathers import gather
 from .reductions import count_of
 from .rules import Operation, rule
-from .sizes import Size
-from .values import Value, computed, constant, convert, formula, positions, size_value, widen
-from .views import insert_axis, reshape
+from .values import Value, convert, formula
+from .views import reshape
 
 NONE, MEAN, SUM = range(3)  # PyTorch's numbers for `reduction`
 
@@ -65,66 +63,4 @@ def _binary_cross_entropy_backward(op: Operation, x: Value, weight: Value | None
         formula("slope / count", slope=slope, count=count_of(x, set(range(x.rank))))
         if reduction == MEAN
         else slope
-    )
-
-
-def _targets(op: Operation, x: Value, target: Value, ignore_index: Size) -> tuple[int, Value, Value]:
-    """The axis of the classes and, with length 1 there, which targets count and their classes (or 0)."""
-    axis = min(x.rank - 1, 1)
-    target = insert_axis(convert(target, torch.int64), axis) if x.rank > 1 else reshape(target, [1])
-    counts = formula("target != ignored", torch.bool, target=target, ignored=size_value(ignore_index))
-    classes = formula("select(counts, i64(target), 0)", torch.int64, counts=counts, target=target)
-    classes = op.body.keep(classes, "class")
-    op.body.require_within(classes, x.shape[axis], "classes")
-    return axis, counts, classes
-
-
-def _weights(weight: Value | None, classes: Value, dtype: torch.dtype) -> Value:
-    if weight is None:
-        return constant(1, dtype)
-    return convert(gather(reshape(weight, weight.shape[-1:]), classes.shape, lambda _: [classes]), dtype)
-
-
-@rule("nll_loss_forward", "nll_loss2d_forward")
-def _nll_loss(
-    op: Operation, x: Value, target: Value, weight: Value | None, reduction: int, ignore_index: Size
-) -> tuple[Value, Value]:
-    axis, counts, classes = _targets(op, x, target, ignore_index)
-    dtype = computed(op.dtype)
-    picked = widen(gather(x, classes.shape, lambda at: [*at[:axis], classes, *at[axis + 1 :]]))
-    weights = _weights(weight, classes, dtype)
-    losses = formula("select(counts, -picked * weights, 0)", picked=picked, weights=weights, counts=counts)
-    if reduction == NONE and x.rank > 1:
-        return reshape(losses, op.shape), constant(0, dtype)
-    counted = formula("select(counts, weights, 0)", weights=weights, counts=counts)
-    total, total_weight = _reduced(op, losses, SUM), _reduced(op, counted, SUM)
-    return formula(
-        "total / weight", total=total, weight=total_weight
-    ) if reduction == MEAN else total, total_weight
-
-
-@rule("nll_loss_backward", "nll_loss2d_backward")
-def _nll_loss_backward(
-    op: Operation,
-    grad_output: Value,
-    x: Value,
-    target: Value,
-    weight: Value | None,
-    reduction: int,
-    ignore_index: Size,
-    total_weight: Value,
-) -> Value:
-    axis, counts, classes = _targets(op, x, target, ignore_index)
-    dtype = computed(op.dtype)
-    grad = convert(grad_output, dtype)
-    grad = reshape(grad, classes.shape if reduction == NONE else ())
-    if reduction == MEAN:
-        grad = formula("grad / total", grad=grad, total=convert(total_weight, dtype))
-    weights = _weights(weight, classes, dtype)
-    slope = formula("select(counts, -grad * weights, 0)", grad=grad, weights=weights, counts=counts)
-    return formula(
-        "select(position == classes, slope, 0)",
-        slope=op.body.keep(slope, "slope"),
-        position=positions(op.shape, axis),
-        classes=classes,
     )

@@ -1,10 +1,10 @@
-"""Softmax, layer norm and group norm. The other norms are decomposed."""
+"""Softmax and layer norm, with their backward forms. The other norms are decomposed."""
 
 from __future__ import annotations
 
 from .reductions import axes_of, centred, count_of
 from .rules import Operation, rule
-from .sizes import Size, plain
+from .sizes import Size
 from .values import Operand, Value, computed, convert, formula, widen
 from .views import reshape
 
@@ -26,20 +26,6 @@ def _softmax_backward(op: Operation, grad_output: Value, output: Value, dim: int
     return formula("y * (grad - inner)", y=y, grad=grad, inner=inner)
 
 
-def _normalised(
-    op: Operation, x: Value, axes: set[int], weight: Value | None, bias: Value | None, eps: Operand
-) -> tuple[Value, Value, Value]:
-    x = widen(x)
-    mean, squares = centred(op, x, axes)
-    count, eps = count_of(x, axes), convert(eps, x.dtype)
-    rstd = op.body.keep(
-        formula("rsqrt(squares / count + eps)", squares=squares, count=count, eps=eps), "rstd"
-    )
-    affine = {name: convert(each, x.dtype) for name, each in (("weight", weight), ("bias", bias)) if each}
-    template = "(x - mean) * rstd" + " * weight" * ("weight" in affine) + " + bias" * ("bias" in affine)
-    return formula(template, x=x, mean=mean, rstd=rstd, **affine), mean, rstd
-
-
 @rule("native_layer_norm")
 def _layer_norm(
     op: Operation,
@@ -48,21 +34,16 @@ def _layer_norm(
     weight: Value | None,
     bias: Value | None,
     eps: Operand,
-) -> tuple[Value, ...]:
-    return _normalised(op, x, set(range(x.rank - len(normalized_shape), x.rank)), weight, bias, eps)
-
-
-@rule("native_group_norm")
-def _group_norm(
-    op: Operation, x: Value, weight: Value | None, bias: Value | None, group: Size, eps: Operand
-) -> tuple[Value, ...]:
-    batch, channels, *image = x.shape
-    grouped = (group, plain(channels // group))
-    weight, bias = (each and reshape(each, [*grouped, *[1] * len(image)]) for each in (weight, bias))
-    x = reshape(x, [batch, *grouped, *image])
-    y, mean, rstd = _normalised(op, x, set(range(2, x.rank)), weight, bias, eps)
-    y = op.body.keep(convert(y, op.dtype))
-    return reshape(y, op.shape), reshape(mean, [batch, group]), reshape(rstd, [batch, group])
+) -> tuple[Value, Value, Value]:
+    x, axes = widen(x), set(range(x.rank - len(normalized_shape), x.rank))
+    mean, squares = centred(op, x, axes)
+    count, eps = count_of(x, axes), convert(eps, x.dtype)
+    rstd = op.body.keep(
+        formula("rsqrt(squares / count + eps)", squares=squares, count=count, eps=eps), "rstd"
+    )
+    affine = {name: convert(each, x.dtype) for name, each in (("weight", weight), ("bias", bias)) if each}
+    template = "(x - mean) * rstd" + " * weight" * ("weight" in affine) + " + bias" * ("bias" in affine)
+    return formula(template, x=x, mean=mean, rstd=rstd, **affine), mean, rstd
 
 
 @rule("native_layer_norm_backward")

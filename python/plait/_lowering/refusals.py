@@ -11,7 +11,7 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from .body import Body, stored
 from .nodes import shape_of
-from .rules import Operation, Refusal, RefusedError, results_of, rule_name
+from .rules import NOTHING_TO_DO, Operation, Refusal, RefusedError, results_of, rule_name
 from .sizes import UnwritableSizeError, size_text
 from .source import scalar_type
 from .values import TYPE_NAMES, Value
@@ -26,7 +26,6 @@ _BY_DESIGN = {
     "addbmm": "this product runs in PyTorch's own kernels",
     "mkldnn_rnn": "recurrent layers run in PyTorch's own kernels",
 }
-_NOTHING_TO_DO = "nothing needs to change"
 
 
 def refusal(node: Node) -> Refusal | None:
@@ -53,9 +52,9 @@ def _without_rule(target: Any) -> Refusal:
         return Refusal("it is not an aten operation")
     reason = next((text for part, text in _BY_DESIGN.items() if part in target.__name__), None)
     if target.namespace == "aten" and reason:
-        return Refusal(reason, _NOTHING_TO_DO, by_design=True)
+        return Refusal(reason, NOTHING_TO_DO, by_design=True)
     if torch.Tag.nondeterministic_seeded in target.tags:
-        return Refusal("random numbers come from PyTorch's generator", _NOTHING_TO_DO, by_design=True)
+        return Refusal("random numbers come from PyTorch's generator", NOTHING_TO_DO, by_design=True)
     return Refusal("Plait has no translation for this operation")
 
 

@@ -30,6 +30,7 @@ RULES: dict[str, Rule] = {}
 _PLAIN_OVERLOADS = {"default", "Tensor", "Scalar", "Tensor_Tensor", "Tensor_Scalar", "Scalar_Tensor", "int"}
 
 LEAVE_TO_PYTORCH = "move it out of the compiled function, or turn strict mode off to let PyTorch run it"
+NOTHING_TO_DO = "nothing needs to change"
 
 
 @dataclass(frozen=True)
