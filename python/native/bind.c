@@ -150,7 +150,8 @@ PyObject *compiled_bind(Compiled *compiled, PyObject *arguments, PyObject *keywo
     binding->function = function;
     binding->count = info->argument_count;
     binding->slots = PyMem_Malloc((size_t)binding->count * sizeof(Slot));
-    bool is_filled = binding->slots || PyErr_NoMemory();
+    bool is_filled = binding->slots != NULL;
+    if (!is_filled) PyErr_NoMemory();
     for (int number = 0; is_filled && number < binding->count; number++)
         is_filled = fill_slot(binding, number, orders);
     PyObject *callable = is_filled ? PyCFunction_NewEx(&call_method, (PyObject *)binding, NULL) : NULL;

@@ -205,6 +205,16 @@ def test_a_file_has_imports_entries_and_constants(tmp_path, monkeypatch):
         assert each().tolist() == [0, -0.5, -1]
 
 
+def test_ir_text_is_a_source_too():
+    shapes = {"x": (3, 4), "w": (4,), "shift": ()}
+    forward, both = (
+        _native.Module(AFFINE, shapes=shapes, gradients=on, target="interp") for on in (False, True)
+    )
+    assert np.array_equal(plait.compile(forward.ir())(grid(), W, 1)[0], 2 * grid() * W + 1)
+    with pytest.raises(plait.InputError, match="has a backward function"):
+        plait.compile(both.ir())
+
+
 def test_only_sizes_that_do_not_lead_compile_again(compiles):
     affine = plait.compile(AFFINE)
     for rows, columns in [(3, 4), (1, 4), (3, 5), (0, 4), *((rows, 5) for rows in range(1100)), (70, 4)]:

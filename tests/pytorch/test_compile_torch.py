@@ -12,6 +12,7 @@ from torch._dynamo.testing import CompileCounterWithBackend
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
+from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils.checkpoint import checkpoint
 
 import plait
@@ -271,6 +272,20 @@ def test_a_trace_holds_the_call_and_not_its_results(trace):
     traced = trace(lambda x, rows, w, gain: layer(x, rows, w, gain), layer_inputs(3, requires_grad=False))
     inputs = layer_inputs(6, requires_grad=False)
     assert_close(traced(*inputs), eager_layer(*inputs))
+
+
+def test_subclasses_get_the_call_as_one_operator():
+    x, rows, w, gain = layer_inputs(requires_grad=False)
+    pair = layer(TwoTensor(x, 2 * x), rows, w, gain)[0]
+    assert_close((pair.a, pair.b), [eager_layer(each, rows, w, gain)[0] for each in (x, 2 * x)])
+
+
+def test_torch_compile_tells_functions_of_one_name_apart():
+    apply = torch.compile(lambda f, x: f(x), backend="aot_eager", fullgraph=True)
+    for by in (2, 3):
+        times = plait.compile("fn f(x: f32[B, C], by = 1) -> (y: f32[B, C]) { y = by * x }", by=by)
+        for columns in (4, 5):
+            assert_close(apply(times, torch.ones(2, columns)), torch.full((2, columns), float(by)))
 
 
 def test_the_operator_passes_opcheck():

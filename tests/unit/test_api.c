@@ -228,6 +228,24 @@ static void errors_outlive_their_source(void **state) {
     fails(error, PLAIT_BAD_INPUT, "nope");
 }
 
+static void a_signature_gives_shapes_without_its_body(void **state) {
+    (void)state;
+    static const char text[] = "fn f(x: i8[B, 2 * C]) -> (y: f32[B + C]) { y = nope }";
+    PlaitSource *source = NULL;
+    PlaitModule *module = NULL;
+    succeeds(plait_source_from_text(NULL, text, strlen(text), &source));
+    succeeds(plait_declare(source, NULL, &module));
+    plait_source_free(source);
+    assert_string_equal(plait_argument(module, 1)->name, "y");
+    const PlaitTensor tensors[2] = {{NULL, (int64_t[]){5, 6}, 2, PLAIT_I8}};
+    int64_t sizes[2], shape[1];
+    succeeds(plait_infer_sizes(module, tensors, 2, sizes));
+    succeeds(plait_argument_shape(module, 1, sizes, shape));
+    assert_int_equal(shape[0], 8);
+    fails(plait_call(module, PLAIT_FORWARD, tensors, 2, 0), PLAIT_BAD_USAGE, "plait_compile()");
+    plait_module_free(module);
+}
+
 static void misuse_is_an_error(void **state) {
     (void)state;
     PlaitModule *module = NULL;
@@ -335,6 +353,7 @@ int main(void) {
         ON_EACH_TARGET(a_failed_check_names_its_place_and_spoils_nothing),
         ON_EACH_TARGET(inout_is_one_argument_that_a_failed_call_leaves_alone),
         cmocka_unit_test(errors_outlive_their_source),
+        cmocka_unit_test(a_signature_gives_shapes_without_its_body),
         cmocka_unit_test(misuse_is_an_error),
         cmocka_unit_test(inputs_are_borrowed_or_converted),
     };

@@ -80,6 +80,10 @@ class Program:
         with _in_terms_of_python():
             self.declared = _native.declare(text, path, entry, constants, self.ranks)
         self.name = self.declared.entry
+        if not all(map(_in_forward, self.declared.arguments)):
+            raise InputError(
+                f"the IR of '{self.name}' has a backward function: plait.compile derives its own"
+            )
         self.parameters = tuple(each for each in self.declared.arguments if each.read_by)
         self.parameter_names = tuple(each.name for each in self.parameters)
         self.results = tuple(each for each in self.declared.arguments if each.role == "output")
