@@ -92,13 +92,14 @@ def run_package_tests(log: IO[str]) -> dict[str, Totals]:
 
 
 def run_all() -> dict[str, Totals]:
-    """A run of pytest keeps about one core busy, so the package's goes on beside the command's."""
-    parts = {"Unit tests": run_unit_tests()}
+    """A run of pytest keeps about one core busy, so the package's goes on beside the command's. The tests of
+    the communicator and of MPI run alone: they have deadlines, and look for leftovers in /dev/shm."""
+    alone = ["tests/comm", "tests/mpi"]
+    others = [f"--ignore={folder}" for folder in (*alone, "tests/python", "tests/pytorch")]
+    parts = {"Unit tests": run_unit_tests(), "Communicator": run_pytest("pytest-comm", alone, {})}
     with open(BUILD / "pytest-package.log", "w+", errors="replace") as log, ThreadPoolExecutor(1) as pool:
         package = pool.submit(run_package_tests, log)
-        parts["End-to-end tests"] = run_pytest(
-            "pytest", ["--ignore=tests/python", "--ignore=tests/pytorch"], {}
-        )
+        parts["End-to-end tests"] = run_pytest("pytest", others, {})
         print(f"\nThe package's tests, from {log.name}:", flush=True)
         parts.update(package.result())
         log.seek(0)
