@@ -1,5 +1,7 @@
 """Schedules that save trips to memory or keep vectors whole: each is seen in the plan, and gives right values."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,12 @@ ENV = {"OMP_WAIT_POLICY": "passive"}
 def plan_of(plait, source, until, machine="avx512", **defines):
     flags = [f"-D{name}={value}" for name, value in defines.items()]
     return plait.ok("opt", plait.write(source), "--until", until, "--machine", machine, *flags).stdout
+
+
+def run_unspecialised(plait, source, arrays):
+    """From the text of its plan, in which every size stays a run-time size."""
+    plan = plait.ok("opt", plait.write(source), "--until", "lower-memlets").stdout
+    return plait.run(plan, arrays, target="cpu", env=ENV)
 
 
 def whole_numbers(*shape):
@@ -30,3 +38,76 @@ def test_streamed_rows_may_start_anywhere(plait, columns):
     x = whole_numbers(2200, columns)
     got = plait.run(SCALE, {"x": x}, target="cpu", env=ENV)
     assert (got["y"] == 2 * x).all() and (got["h"] == x + 1).all()
+
+
+def test_a_large_result_that_its_kernel_reads_is_still_streamed(plait):
+    source = """fn f(x: f32[A, B, C]) -> (h: f32[A, B, C], y: f32[A, B, C]) {
+        h = x + 1
+        y[a, b, c < C] = h[a, b, C - 1 - c] - max[k](h[a, b, k])
+    }"""
+    assert re.search(r"^ *h\[.* streams", plan_of(plait, source, "stream-stores", A=3, B=700, C=1000), re.M)
+    x = whole_numbers(3, 700, 1000)
+    got = plait.run(source, {"x": x}, target="cpu", env=ENV)
+    assert (got["h"] == x + 1).all() and (got["y"] == x[..., ::-1] - x.max(2, keepdims=True)).all()
+
+
+def test_zeros_that_a_scatter_adds_to_stay_in_cache(plait):
+    source = "fn f(x: f32[B, C], at: i32[B, C]) -> (y: f32[B, C]) { y[b, at[b, c]] += x[b, c] }"
+    assert "streams" not in plan_of(plait, source, "stream-stores", B=4096, C=1024)
+
+
+def test_large_work_does_not_follow_a_scalar_onto_one_core(plait):
+    source = "fn f(x: f32[B, 512], s: f32) -> (y: f32[B, 512]) { t = exp(s); y = x * t }"
+    assert " cores" in plan_of(plait, source, "fuse-rows")
+
+
+def test_a_norm_and_its_column_sum_share_a_kernel_at_run_time_sizes(plait):
+    source = """fn f(x: f32[A, B, C]) -> (y: f32[A, B, C], top: f32[A, B], total: f32[C]) {
+        top[a, b] = max[c](x[a, b, c]) + 1
+        y[a, b, c] = x[a, b, c] - top[a, b]
+        total[c] = sum[a, b](y[a, b, c])
+    }"""
+    assert plan_of(plait, source, "fuse-rows").count("kernel ") == 2  # the second merges the parts
+    x = whole_numbers(3, 50, 37)
+    got = run_unspecialised(plait, source, {"x": x})
+    assert (got["total"] == (x - x.max(2, keepdims=True) - 1).sum((0, 1))).all()
+
+
+def test_positions_are_compared_in_whole_vectors(plait):
+    source = """fn f(x: f32[B, C], k: i64[B]) -> (hot: f32[B, C], upper: f32[B, C]) {
+        hot[b, c] = select(i64(c) == k[b], x[b, c], 9)
+        upper[b, c] = select(k[b] < c, x[b, c], select(c <= b, 9, 10))
+    }"""
+    plan = plan_of(plait, source, "lower-tasklets", C=100)
+    assert "lane(8)" not in plan and "i32(lane(16))" in plan
+    k = np.array([-(2**63), -1, 0, 15, 16, 17, 99, 100, 2**32 + 3, 2**63 - 1])
+    x, (b, c) = whole_numbers(10, 100), np.indices((10, 100))
+    got = plait.run(source, {"x": x, "k": k}, target="cpu")
+    assert (got["hot"] == np.where(c == k[b], x, 9)).all()
+    assert (got["upper"] == np.where(k[b] < c, x, np.where(c <= b, 9, 10))).all()
+
+
+@pytest.mark.parametrize("kind", ["f32", "f64", "bf16"])
+def test_interleaved_pairs_need_no_conditions(plait, kind):
+    source = """fn f(x: T[B, 2 * C]) -> (swapped: T[B, 2 * C], pairs: T[B, C, 2]) {
+        swapped[b, c] = select(c % 2 == 0, x[b, c // 2 * 2 + 1], -x[b, c // 2 * 2])
+        pairs[b, c, p] = select(p < 1, x[b, 2 * c + 1], -x[b, 2 * c])
+    }""".replace("T[", f"{kind}[")
+    assert not re.search(r"select\([cp]|% 2", plan_of(plait, source, "write-out-phases", C=70))
+    x = whole_numbers(5, 140)
+    got = plait.run(source, {"x": x}, target="cpu")
+    want = np.stack([x[:, 1::2], -x[:, ::2]], -1)
+    assert (got["pairs"] == want).all() and (got["swapped"] == want.reshape(5, 140)).all()
+
+
+def test_ranges_are_cut_at_run_time_sizes(plait):
+    source = """fn f(x: f32[B, N], z: f32[B, M]) -> (y: f32[B, N + M + 3], total: f32[B]) {
+        y[b, i < N + M + 3] = select(i < N, x[b, i], select(i < N + M, z[b, i - N], 7))
+        total[b] = sum[i < N](select(i >= M, x[b, i - M], 1))
+    }"""
+    assert "select(i" not in plan_of(plait, source, "split-ranges")
+    for n, m in [(1, 1), (40, 3), (3, 40), (16, 16)]:
+        x, z = whole_numbers(2, n), whole_numbers(2, m)
+        got = run_unspecialised(plait, source, {"x": x, "z": z})
+        assert (got["y"] == np.concatenate([x, z, np.full((2, 3), 7)], 1)).all()
+        assert (got["total"] == x[:, : max(n - m, 0)].sum(1) + min(n, m)).all()

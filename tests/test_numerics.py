@@ -156,6 +156,25 @@ def test_long_sums_do_not_stall(plait, target, shape, result, formula):
     assert (got["y"] == 1 << 25).all()
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_vectors_convert_to_and_from_integers_as_in_the_interpreter(plait, kind):
+    kinds = ["bool", *(f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64))]
+    limits = np.array(
+        [2.0**bits + step for bits in (0, 7, 8, 15, 16, 31, 32, 63, 64) for step in (-1, -0.5, 0, 1)]
+    )
+    x = np.concatenate([limits, limits * (1 - 2**-24), -limits, SPECIAL]).astype(KINDS[kind])
+    results = ", ".join(
+        f"to_{to}: {to}[N], back_{to}: {kind}[N], byte_{to}: u8[N], word_{to}: i32[N]" for to in kinds
+    )
+    body = "; ".join(
+        f"to_{k} = {k}(x); back_{k} = to_{k}; byte_{k} = u8(to_{k}); word_{k} = i32(to_{k})" for k in kinds
+    )
+    source = f"fn f(x: {kind}[N]) -> ({results}) {{ {body} }}"
+    want, got = plait.run(source, {"x": x}), plait.run(source, {"x": x}, target="cpu")
+    for name, array in want.items():
+        np.testing.assert_array_equal(got[name], array, err_msg=name)
+
+
 def test_bf16_sums_round_once(plait, target):
     source = "fn f(x: bf16[N]) -> (y: bf16) { y = sum[i](x[i]) }"
     assert plait.run(source, {"x": np.ones(70000, np.float32)}, target=target)["y"] == 70144

@@ -2,6 +2,7 @@
 #include "plan/blocking.h"
 
 #include "base/text.h"
+#include "plan/positions.h"
 
 enum {
     /* A panel of each row of a contraction's operands is about as long as one way of the nearest cache. */
@@ -11,19 +12,29 @@ enum {
     MIN_PANEL = 16,
 };
 
-static int widest_element(const Expr *expr) {
-    int bytes = expr->type == TYPE_INDEX ? 0 : dtype_bytes(expr->type);
+/* Among the parts that change along the axis; the others are scalars. */
+static int widest_element(Context *ctx, const Expr *expr, const Expr *var) {
+    if (compares_position(ctx, expr, var)) return 1;
+    int bytes = expr == var || (expr->op == OP_LOAD && expr_contains(expr, var));
+    if (bytes && expr->op == OP_LOAD && !index_stride(ctx, place_offset(ctx, expr), var))
+        return dtype_bytes(TYPE_I64); /* a gather has an offset for each lane */
     for (int at = 0; at < expr->count && expr->op != OP_LOAD; at++) {
-        const int operand = widest_element(expr->args[at]);
+        const int operand = widest_element(ctx, expr->args[at], var);
         if (operand > bytes) bytes = operand;
     }
-    return bytes;
+    return bytes && expr->type != TYPE_INDEX && dtype_bytes(expr->type) > bytes ? dtype_bytes(expr->type)
+                                                                                : bytes;
 }
 
-static int element_bytes(const Stmt *nest) {
+/* The variable is NULL for scalar code. */
+static int element_bytes(Context *ctx, const Stmt *nest, const Expr *var) {
     int bytes = dtype_bytes(TYPE_F32);
-    EACH (store, nest->body)
-        if (widest_element((*store)->store.value) > bytes) bytes = widest_element((*store)->store.value);
+    EACH (store, nest->body) {
+        const Expr *value = (*store)->store.value;
+        const int inside = var ? widest_element(ctx, value, var) : 0;
+        if (inside > bytes) bytes = inside;
+        if (value->type != TYPE_INDEX && dtype_bytes(value->type) > bytes) bytes = dtype_bytes(value->type);
+    }
     return bytes;
 }
 
@@ -40,11 +51,11 @@ static bool can_vectorise(const Stmt *nest, const Blocking *blocking, const Expr
 }
 
 static void choose_vector_axis(const Module *module, Stmt *nest, Blocking *blocking) {
-    const int lanes = module->machine->vector_bytes / element_bytes(nest);
     blocking->lanes = 1;
-    if (lanes < 2 || !blocking->axes.count) return;
+    if (!module->machine->vector_bytes || !blocking->axes.count) return;
     double least = 0.9 * nest_work(module->ctx, nest) / axes_estimate(nest->map.axes);
     EACH (plan, blocking->axes) {
+        const int lanes = module->machine->vector_bytes / element_bytes(module->ctx, nest, plan->axis.var);
         const double cost = vector_cost(module->ctx, nest, plan->axis, lanes);
         if (cost > least || !can_vectorise(nest, blocking, plan->axis.var)) continue;
         least = cost;
@@ -222,7 +233,10 @@ Blocking choose_loops(const Module *module, Stmt *nest, int panel_bytes) {
         if (blocking.pairs) blocking.lanes *= 2;
     }
     order_loops(ctx, &blocking,
-                panel_bytes / (blocking.pairs ? dtype_bytes(TYPE_BF16) : element_bytes(nest)));
+                panel_bytes /
+                    (blocking.pairs
+                         ? dtype_bytes(TYPE_BF16)
+                         : element_bytes(ctx, nest, blocking.vector ? blocking.vector->axis.var : NULL)));
     return blocking;
 }
 

@@ -88,7 +88,7 @@ int64_t extent_limit(const Expr *extent) {
     return a < b ? a : b;
 }
 
-static bool counts_workers(const Expr *extent) {
+bool counts_workers(const Expr *extent) {
     for (int at = 0; at < extent->count; at++)
         if (counts_workers(extent->args[at])) return true;
     return extent->op == OP_VAR && !strcmp(extent->name, THREADS_NAME);

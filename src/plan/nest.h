@@ -35,6 +35,8 @@ double extent_estimate(const Expr *extent);
 double axes_estimate(Axes axes);
 double tensor_estimate(const Tensor *tensor);
 
+bool counts_workers(const Expr *extent); /* it depends on the number of threads */
+
 /* Long axes are worth vectors of their own. Short ones are unrolled, with vectors across the rows. */
 bool extent_is_long(const Expr *extent);
 

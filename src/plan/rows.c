@@ -67,8 +67,10 @@ bool store_needs_partials(Context *ctx, Member member, const Stmt *store) {
     return false;
 }
 
-static bool is_small(const Tensor *tensor) {
-    for (int at = 0; at < tensor->rank; at++)
+/* A reduction's result is no larger than a row, so its length need not be known. A scatter's may be any size. */
+static bool has_small_result(const Stmt *store) {
+    const Tensor *tensor = store->store.place->tensor;
+    for (int at = 0; at < tensor->rank && !store->store.fresh; at++)
         if (extent_limit(tensor->shape[at]) == UNLIMITED) return false;
     return tensor->rank < MAX_RANK && tensor_estimate(tensor) <= MAX_PARTIAL_ELEMENTS;
 }
@@ -80,7 +82,7 @@ static const char *why_rows_meet(Context *ctx, Member member, bool partials) {
         const bool alone = member.nest->body.count == 1;
         if (!store_needs_partials(ctx, member, store)) {
             if (alone || store->store.reducer == OP_NONE) continue;
-        } else if (partials && alone && is_small(place->tensor) && place->count == place->tensor->rank &&
+        } else if (partials && alone && has_small_result(store) && place->count == place->tensor->rank &&
                    (!store->store.fresh || place_covers_tensor(ctx, place, member.nest->map.axes))) {
             continue;
         }
@@ -144,6 +146,8 @@ static bool rows_fit(const RowGroup *group, const Stmt *nest, SharedAxes rows) {
 /* The rows that a tensor shared with the group dictates; else the nest's own, if they fit. */
 static SharedAxes rows_in_group(Context *ctx, const RowGroup *group, const Footprint *footprint, Stmt *nest,
                                 bool partials) {
+    /* A kernel without rows has one core, so large work does not join it for the sake of a scalar. */
+    if (!group->depth && nest_work(ctx, nest) >= 2 * WORK_PER_WORKER) return best_rows(ctx, nest, partials);
     const Accesses accesses = all_accesses(ctx, nest);
     EACH (access, accesses) {
         const Alignment *known = footprint_get(footprint, access->tensor);
@@ -174,8 +178,11 @@ static bool would_run_down_columns(Context *ctx, Member member, bool partials) {
     if (!member.rows.count) return false;
     const Axis tiled = axis_of(member.nest, member.rows.vars[member.rows.count - 1]);
     const Expr *largest = largest_place(ctx, member.nest);
-    if (place_stride(ctx, largest, tiled.var) != STRIDE_UNIT || !extent_is_long(tiled.extent) ||
-        axes_estimate(axes_along(ctx, member.nest, largest)) < LONG_COLUMN * extent_estimate(tiled.extent))
+    double column = axes_estimate(axes_along(ctx, member.nest, largest));
+    for (int at = 0; at < member.rows.count; at++)
+        if (expr_contains(largest, member.rows.vars[at]))
+            column /= extent_estimate(axis_of(member.nest, member.rows.vars[at]).extent);
+    if (place_stride(ctx, largest, tiled.var) != STRIDE_UNIT || !extent_is_long(tiled.extent) || column < LONG_COLUMN)
         return false;
     const SharedAxes own = best_rows(ctx, member.nest, partials);
     return own.count && own.vars[own.count - 1] != tiled.var;

@@ -41,19 +41,19 @@ static void find_cuts(Context *ctx, const Expr *expr, Axis axis, Cuts *cuts) {
         add_cut(cuts, equal_at + (2 * equal_at >= extent), extent);
 }
 
-static Stmt *piece(Context *ctx, const Stmt *nest, int position, int64_t begin, int64_t end) {
+static Stmt *piece(Context *ctx, const Stmt *nest, int position, const Expr *begin, const Expr *end) {
     const Expr *var = nest->map.axes.at[position].var;
     Stmt *part = stmt_map(ctx, nest->pos, nest->map.axes, (Block){0});
     part->map.level = nest->map.level;
-    part->map.axes.at[position].extent = expr_index(ctx, end - begin);
+    part->map.axes.at[position].extent = expr_sub(ctx, end, begin);
     EACH (store, nest->body) {
         Stmt *copy = NEW(ctx, Stmt);
         *copy = **store;
         const Expr **exprs[] = {&copy->store.place, &copy->store.value};
         for (int at = 0; at < COUNT_OF(exprs); at++)
             *exprs[at] = expr_simplify_within(
-                ctx, expr_replace(ctx, *exprs[at], var, expr_plus(ctx, var, begin)), part->map.axes);
-        copy->store.fresh &= begin == 0 || !store_reduces(*store, var);
+                ctx, expr_replace(ctx, *exprs[at], var, expr_add(ctx, var, begin)), part->map.axes);
+        copy->store.fresh &= expr_equals(begin, 0) || !store_reduces(*store, var);
         PUSH(ctx, part->body, copy);
     }
     return part;
@@ -68,23 +68,83 @@ static bool can_cut(Context *ctx, const Stmt *nest, const Expr *var) {
     return true;
 }
 
+static bool split_at_constants(Context *ctx, const Stmt *nest, int position, Block *out) {
+    const Axis axis = nest->map.axes.at[position];
+    Cuts cuts = {0};
+    EACH (store, nest->body) {
+        find_cuts(ctx, (*store)->store.place, axis, &cuts);
+        find_cuts(ctx, (*store)->store.value, axis, &cuts);
+    }
+    if (!cuts.count || cuts.count > MAX_CUTS) return false;
+    for (int at = 0; at <= cuts.count; at++)
+        PUSH(ctx, *out,
+             piece(ctx, nest, position, expr_index(ctx, at ? cuts.at[at - 1] : 0),
+                   at < cuts.count ? expr_index(ctx, cuts.at[at]) : axis.extent));
+    return true;
+}
+
+/* ---- Axes whose length is a run-time size. The order of their cuts is unknown, so pieces are cut again. ---- */
+
+/* Where the first condition changes, or with `clamps` the first minimum or maximum; NULL if there is none. */
+static const Expr *find_cut(const Module *module, const Expr *expr, const Expr *var, bool clamps) {
+    Context *ctx = module->ctx;
+    if (!expr_contains(expr, var)) return NULL;
+    const bool orders = clamps ? expr->op == OP_MIN || expr->op == OP_MAX : expr->op == OP_LT || expr->op == OP_LE;
+    if (orders && expr->args[0]->type == TYPE_INDEX) {
+        const Expr *gap = expr_sub(ctx, expr->args[0], expr->args[1]), *stride = index_stride(ctx, gap, var);
+        const int64_t factor = stride ? expr_integer_or(stride, 0) : 0;
+        const Expr *equal_at = factor == 1 || factor == -1 ? expr_sub(ctx, var, expr_times(ctx, gap, factor)) : NULL;
+        if (equal_at && !equal_at->loads && is_made_of(ctx, equal_at, module->sizes))
+            return expr_plus(ctx, equal_at, clamps ? expr->op == OP_MIN : (expr->op == OP_LE) == (factor > 0));
+    }
+    const Expr *cut = NULL;
+    for (int at = 0; at < expr->count && !cut; at++) cut = find_cut(module, expr->args[at], var, clamps);
+    return cut;
+}
+
+static const Expr *next_cut(const Module *module, const Stmt *nest, const Expr *var) {
+    for (int clamps = 0; clamps < 2; clamps++)
+        EACH (store, nest->body) {
+            const Expr *cut = find_cut(module, (*store)->store.value, var, clamps);
+            if (cut) return cut;
+        }
+    return NULL;
+}
+
+static const Expr *not_below_zero(Context *ctx, const Expr *size) {
+    return index_not_negative(ctx, size, (Axes){0}) ? size : expr_binary(ctx, OP_MAX, size, expr_index(ctx, 0));
+}
+
+/* A piece that may be empty keeps its negative extent until the end, since more can be proved from that. */
+static void split_at_sizes(const Module *module, Stmt *nest, int position, int *cuts_left, Block *out) {
+    Context *ctx = module->ctx;
+    Axis *axis = &nest->map.axes.at[position];
+    const Expr *cut = *cuts_left ? next_cut(module, nest, axis->var) : NULL;
+    if (!cut) {
+        axis->extent = not_below_zero(ctx, axis->extent);
+        PUSH(ctx, *out, nest);
+        return;
+    }
+    --*cuts_left;
+    Stmt *before = piece(ctx, nest, position, expr_index(ctx, 0), expr_binary(ctx, OP_MIN, cut, axis->extent));
+    Stmt *after = piece(ctx, nest, position, not_below_zero(ctx, cut), axis->extent);
+    EACH (store, after->body) (*store)->store.fresh &= !store_reduces(*store, axis->var);
+    split_at_sizes(module, before, position, cuts_left, out);
+    split_at_sizes(module, after, position, cuts_left, out);
+}
+
 static void split_nest(Function *fn, Stmt *nest, Block *out) {
-    Context *ctx = fn->module->ctx;
+    const Module *module = fn->module;
+    Context *ctx = module->ctx;
     for (int position = is_nest(nest) ? nest->map.axes.count - 1 : -1; position >= 0; position--) {
         const Axis axis = nest->map.axes.at[position];
-        if (!expr_is_const(axis.extent) || !extent_is_long(axis.extent) || !can_cut(ctx, nest, axis.var))
-            continue;
-        Cuts cuts = {0};
-        EACH (store, nest->body) {
-            find_cuts(ctx, (*store)->store.place, axis, &cuts);
-            find_cuts(ctx, (*store)->store.value, axis, &cuts);
+        if (!extent_is_long(axis.extent) || !can_cut(ctx, nest, axis.var)) continue;
+        if (expr_is_const(axis.extent)) {
+            if (split_at_constants(ctx, nest, position, out)) return;
+        } else if (is_made_of(ctx, axis.extent, module->sizes) && next_cut(module, nest, axis.var)) {
+            split_at_sizes(module, nest, position, &(int){MAX_CUTS}, out);
+            return;
         }
-        if (!cuts.count || cuts.count > MAX_CUTS) continue;
-        for (int at = 0; at <= cuts.count; at++)
-            PUSH(ctx, *out,
-                 piece(ctx, nest, position, at ? cuts.at[at - 1] : 0,
-                       at < cuts.count ? cuts.at[at] : axis.extent->value.integer));
-        return;
     }
     PUSH(ctx, *out, nest);
 }

@@ -3,6 +3,7 @@
  * are still to be used. */
 #include "plan/nest.h"
 #include "plan/passes.h"
+#include "plan/streaming.h"
 
 enum {
     KERNEL_SHARE = 2,   /* a kernel's tensors must come to this fraction of the last cache, */
@@ -14,8 +15,7 @@ enum {
 typedef struct {
     Function *fn;
     const Stmt *kernel;
-    const Uses *uses;
-    const Expr *kernel_is_large;
+    Table reread; /* the tensors that the kernel reads or adds to */
     Table told;
 } Streamer;
 
@@ -28,6 +28,19 @@ static const Expr *fills_share(const Module *module, const Expr *bytes, int shar
                        bytes);
 }
 
+const Expr *when_to_stream(const Module *module, const Stmt *kernel, const Tensor *tensor) {
+    Context *ctx = module->ctx;
+    const int share = tensor->role == ROLE_TEMPORARY ? KERNEL_SHARE : TENSOR_SHARE; /* that is soon read again */
+    const Expr *when = fills_share(module, bytes_of(ctx, tensor), share), *bytes = expr_index(ctx, 0);
+    if (!module->machine->far_cache_bytes || expr_equals(when, 0)) return NULL;
+    Tensors tensors = {0};
+    block_tensors(ctx, kernel->body, &tensors);
+    EACH (each, tensors)
+        if ((*each)->scope == SCOPE_GLOBAL && !counts_workers(tensor_elements(ctx, *each))) bytes = expr_add(ctx, bytes, bytes_of(ctx, *each));
+    when = expr_binary(ctx, OP_AND, fills_share(module, bytes, KERNEL_SHARE), when);
+    return expr_equals(when, 0) ? NULL : when;
+}
+
 static int vector_bytes(const Expr *place) {
     return place->lanes * dtype_bytes(place->type);
 }
@@ -38,15 +51,13 @@ static const Expr *streams_when(const Streamer *streamer, const Stmt *loop, cons
     Context *ctx = module->ctx;
     if (stmt->kind != STMT_STORE || stmt->store.reducer != OP_NONE) return NULL;
     const Expr *place = stmt->store.place;
-    if (place->tensor->scope != SCOPE_GLOBAL || use_of(streamer->uses, place->tensor).reads ||
+    if (place->tensor->scope != SCOPE_GLOBAL || table_get(&streamer->reread, place->tensor) ||
         vector_bytes(place) < MIN_PARTIAL_BYTES || place_lane_stride(ctx, place) != expr_index(ctx, 1))
         return NULL;
     if (vector_bytes(place) < LINE_BYTES &&
         (!loop || place_stride(ctx, place, loop->loop.var) != STRIDE_UNIT))
         return NULL;
-    const Expr *when = expr_binary(ctx, OP_AND, streamer->kernel_is_large,
-                                   fills_share(module, bytes_of(ctx, place->tensor), TENSOR_SHARE));
-    return expr_equals(when, 0) ? NULL : when;
+    return when_to_stream(module, streamer->kernel, place->tensor);
 }
 
 static int open_lines(const Streamer *streamer, const Stmt *loop, Block block) {
@@ -73,15 +84,18 @@ static void stream_block(Streamer *streamer, const Stmt *loop, Block block) {
     }
 }
 
+static void find_reread(Stmt *stmt, void *data) {
+    Streamer *streamer = data;
+    Context *ctx = streamer->fn->module->ctx;
+    const Accesses accesses = own_accesses(ctx, stmt);
+    EACH (access, accesses)
+        if (!access->writes || (stmt->kind == STMT_STORE && stmt->store.reducer != OP_NONE))
+            table_add(ctx, &streamer->reread, access->tensor);
+}
+
 static void stream_kernel(Function *fn, const Stmt *kernel) {
-    Context *ctx = fn->module->ctx;
-    Tensors tensors = {0};
-    block_tensors(ctx, kernel->body, &tensors);
-    const Expr *bytes = expr_index(ctx, 0);
-    EACH (tensor, tensors)
-        if ((*tensor)->scope == SCOPE_GLOBAL) bytes = expr_add(ctx, bytes, bytes_of(ctx, *tensor));
-    Streamer streamer = {
-        fn, kernel, uses_in(ctx, kernel->body), fills_share(fn->module, bytes, KERNEL_SHARE), {0}};
+    Streamer streamer = {.fn = fn, .kernel = kernel};
+    block_visit(kernel->body, find_reread, &streamer);
     stream_block(&streamer, NULL, kernel->body);
 }
 
@@ -96,7 +110,7 @@ static void stream_kernels(Function *fn, Block block) {
 }
 
 static void stream_stores(Function *fn) {
-    if (fn->module->machine->far_cache_bytes) stream_kernels(fn, fn->body);
+    stream_kernels(fn, fn->body);
 }
 
 const Pass pass_stream_stores = {.name = "stream-stores",

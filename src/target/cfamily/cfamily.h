@@ -24,7 +24,8 @@ enum {
  *     $F  the type that a cast starts from
  *     $<as> and @name<as>  the same for another type: a dtype's name; int or uint, of the same width;
  *                          one, half or full lanes; from, which is $F; pairs, bf16 of twice the lanes
- *     $(key)               a fact about the type; see fact() in helpers.c */
+ *     $(key)               a fact about the type; see fact() in helpers.c
+ *     $(each ITEM)         a list of the item for each lane, whose number is #; it has no parentheses */
 typedef struct {
     const char *name;
     unsigned types;

@@ -77,12 +77,15 @@ static Shape shape_as(const Expansion *expansion, const char *as) {
     return shape;
 }
 
-static const char *for_each_lane(Context *ctx, int lanes, const char *before, bool numbered,
-                                 const char *after) {
+/* A list with the item once for each lane, whose number replaces each '#'. */
+static const char *for_each_lane(Context *ctx, int lanes, const char *item) {
     Text text = {.ctx = ctx};
-    for (int lane = 0; lane < lanes; lane++)
-        text_printf(&text, "%s%s%s%s", lane ? ", " : "", before, numbered ? format(ctx, "%d", lane) : "",
-                    after);
+    for (int lane = 0; lane < lanes; lane++) {
+        text_put(&text, lane ? ", " : "");
+        for (const char *at = item; *at; at++)
+            if (*at == '#') text_printf(&text, "%d", lane);
+            else text_append(&text, at, 1);
+    }
     return text_string(&text);
 }
 
@@ -102,9 +105,7 @@ static const char *fact(const Expansion *expansion, const char *key) {
     if (!strcmp(key, "ps")) return single ? "ps" : "pd";
     if (!strcmp(key, "lowest")) return constant_code(unit, type, scalar_lowest(type)).text;
     if (!strcmp(key, "highest")) return constant_code(unit, type, scalar_highest(type)).text;
-    if (!strcmp(key, "numbers")) return for_each_lane(unit->ctx, lanes, "", true, "");
-    if (!strcmp(key, "copies")) return for_each_lane(unit->ctx, lanes, "a", false, "");
-    if (!strcmp(key, "strided")) return for_each_lane(unit->ctx, lanes, "from[", true, " * stride]");
+    if (!strncmp(key, "each ", 5)) return for_each_lane(unit->ctx, lanes, key + 5);
     fail_bug(unit->ctx, "helper %s asks for fact '%s'", expansion->name, key);
 }
 

@@ -82,6 +82,15 @@ static const Helper avx512[] = {
      "$V @@(const $T *from, int64_t count) { return _mm512_maskz_loadu_$(ps)(@mask(count), from); }"},
     {"store_first", FOR_REALS, 0,
      "void @@($T *to, int64_t count, $V a) { _mm512_mask_storeu_$(ps)(to, @mask(count), a); }"},
+    {"store_strided", FOR_REALS, 0,
+     "void @@($T *to, int64_t stride, int64_t count, $V a) {\n"
+     "    enum { half = $N / 2 };\n"
+     "    if (stride != 2 || count < $N) @store_each(to, stride, count, a);\n"
+     "    else {\n"
+     "        _mm512_mask_storeu_$(ps)(to, (__mmask$N)0x5555, ($V){$(each a[# / 2])});\n"
+     "        _mm512_mask_storeu_$(ps)(to + $N, (__mmask$N)0x5555, ($V){$(each a[# / 2 + half])});\n"
+     "    }\n"
+     "}"},
     {"scale", FOR_REALS, 0, "$V @@($V a, $V k) { return _mm512_scalef_$(ps)(a, k); }"},
     {"scale_near", FOR_REALS, 0, "$V @@($V a, $V k) { return @scale(a, k); }"},
     {"floor", FOR_REALS, 0, X86_UNARY("_mm512_roundscale_$(ps)(a, 9)")},

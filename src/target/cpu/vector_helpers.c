@@ -12,13 +12,19 @@
     "    memcpy(halves, &a, sizeof a);\n" \
     "    return @lane_" op "<half>(@" op "<half>(halves[0], halves[1]));\n" \
     "}"
+#define BY_WAY_OF_I16(value, type) "__builtin_convertvector(__builtin_convertvector(" value ", $<i16>), " type ")"
 #define EACH_ACTIVE "    for (int lane = 0; lane < $N && lane < count; lane++) "
+
+enum {
+    FOR_BYTES = TYPE_BIT(TYPE_I8) | TYPE_BIT(TYPE_U8),
+    FOR_WORDS = TYPE_BIT(TYPE_I32) | TYPE_BIT(TYPE_U32)
+};
 
 /* clang-format off */
 static const Helper helpers[] = {
     {"splat", FOR_BOOL, 0, "$V @@(bool a) { return ($V){0} - (int32_t)a; }"},
-    {"splat", FOR_ALL, 0, "$V @@($T a) { return ($V){$(copies)}; }"},
-    {"lanes", FOR_ALL, 0, "$V @@(void) { return ($V){$(numbers)}; }"},
+    {"splat", FOR_ALL, 0, "$V @@($T a) { return ($V){$(each a)}; }"},
+    {"lanes", FOR_ALL, 0, "$V @@(void) { return ($V){$(each #)}; }"},
     {"first", FOR_BOOL, 0,
      "$V @@(int64_t count) { return @lanes<i32>() < (int32_t)(count < 0 ? 0 : count < $N ? count : $N); }"},
 
@@ -34,11 +40,18 @@ static const Helper helpers[] = {
     {"store_first", FOR_ALL, 0,
      "void @@($T *to, int64_t count, $V a) {\n"
      "    if (count >= $N) @store(to, a);\n"
-     "    else @store_strided(to, 1, count, a);\n"
+     "    else @store_each(to, 1, count, a);\n"
      "}"},
     {"load_strided", FOR_ALL, 0,
      "$V @@(const $T *from, int64_t stride, int64_t count) {\n"
-     "    return count >= $N ? ($V){$(strided)} : @load_each(from, stride, count);\n"
+     "    if (count < $N) return @load_each(from, stride, count);\n"
+     "    return stride == 2 ? @load_alternate(from) : ($V){$(each from[# * stride])};\n"
+     "}"},
+    {"load_alternate", FOR_ALL, 0,
+     "$V @@(const $T *from) { /* the second load starts early, so as to end with the last element */\n"
+     "    const $V a = @load(from), b = @load(from + $N - 1);\n"
+     "    enum { n = $N };\n"
+     "    return ($V){$(each 2 * # < n ? a[2 * # % n] : b[2 * # % n + 1])};\n"
      "}"},
     {"load_each", FOR_ALL, 0,
      OUT_OF_LINE "$V @@(const $T *from, int64_t stride, int64_t count) {\n"
@@ -46,11 +59,16 @@ static const Helper helpers[] = {
      EACH_ACTIVE "elements[lane] = from[lane * stride];\n"
      "    return @load(elements);\n"
      "}"},
-    {"store_strided", FOR_ALL, 0,
+    {"store_strided", FOR_ALL, 0, "void @@($T *to, int64_t stride, int64_t count, $V a) { @store_each(to, stride, count, a); }"},
+    {"store_each", FOR_ALL, 0,
      OUT_OF_LINE "void @@($T *to, int64_t stride, int64_t count, $V a) {\n"
      EACH_ACTIVE "to[lane * stride] = a[lane];\n"
      "}"},
     {"gather", FOR_ALL, 0,
+     "$V @@(const $T *from, $<i64> offsets, int64_t count) {\n"
+     "    return count >= $N ? ($V){$(each from[offsets[#]])} : @gather_each(from, offsets, count);\n"
+     "}"},
+    {"gather_each", FOR_ALL, 0,
      OUT_OF_LINE "$V @@(const $T *from, $<i64> offsets, int64_t count) {\n"
      "    $T elements[$N] = {0};\n"
      EACH_ACTIVE "elements[lane] = from[offsets[lane]];\n"
@@ -91,6 +109,23 @@ static const Helper helpers[] = {
     {"lane_min", FOR_INTEGERS | FOR_REALS, 0, ACROSS("min")},
     {"lane_max", FOR_INTEGERS | FOR_REALS, 0, ACROSS("max")},
 
+    /* GCC converts lane by lane unless each step only doubles or halves the width. */
+    {"cast", FOR_BOOL, FOR_BYTES, "$V @@($F a) { return " BY_WAY_OF_I16("a", "$V") " != 0; }"},
+    {"cast", FOR_BYTES, FOR_BOOL, "$V @@($F a) { return " BY_WAY_OF_I16("-a", "$V") "; }"},
+    {"cast", FOR_BYTES, FOR_WORDS, "$V @@($F a) { return " BY_WAY_OF_I16("a", "$V") "; }"},
+    {"cast", FOR_WORDS | FOR_REALS, FOR_BYTES,
+     "$V @@($F a) { return __builtin_convertvector(" BY_WAY_OF_I16("a", "$<i32>") ", $V); }"},
+    {"cast", FOR_BYTES | TYPE_BIT(TYPE_I16) | TYPE_BIT(TYPE_U16), FOR_REALS,
+     "$V @@($F a) {\n"
+     "    a = @select<from>(@eq<from>(a, a), @at_most<from>(@at_least<from>(a, $(lowest)), $(highest)), ($F){0});\n"
+     "    return " BY_WAY_OF_I16("__builtin_convertvector(a, $<i32>)", "$V") ";\n"
+     "}"},
+    {"cast", FOR_INTEGERS, FOR_REALS,
+     "$V @@($F a) {\n"
+     "    const $F end = @splat<from>(0x1p$(value_bits)f), above = @at_least<from>(a, $(lowest));\n"
+     "    const $V inside = __builtin_convertvector(@select<from>(@lt<from>(a, end), above, ($F){0}), $V);\n"
+     "    return @select(@le<from>(end, a), @splat($(highest)), inside);\n"
+     "}"},
     {"cast", FOR_BOOL, FOR_ALL, "$V @@($F a) { return @ne<from>(a, ($F){0}); }"},
     {"cast", FOR_INTEGERS | FOR_REALS, FOR_BOOL, "$V @@($F a) { return __builtin_convertvector(-a, $V); }"},
     {"cast", FOR_INTEGERS | FOR_REALS, FOR_INTEGERS, "$V @@($F a) { return __builtin_convertvector(a, $V); }"},
