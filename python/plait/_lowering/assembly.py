@@ -1,4 +1,4 @@
-"""Tensors made from nothing or from pieces: fills, ranges, concatenation, padding and the inverses of slices."""
+"""Tensors made from nothing or from pieces: fills, ranges, concatenation, padding, writes to slices."""
 
 from __future__ import annotations
 

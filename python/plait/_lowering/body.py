@@ -116,7 +116,7 @@ class Body:
         return carried
 
     def require_within(self, index: Value, length: Size, part: str = "axis") -> None:
-        """Makes the run fail unless each element is in 0..length. Plait checks a load even if it is unread."""
+        """Makes the run fail unless each element is in 0..length. Plait checks even an unread load."""
         name = self._name(part)
         self.lines.append(f"{name}[i < {size_text(length)}] = false")
         load = Value(torch.bool, index.shape, lambda subscripts: f"{name}[{index.at(subscripts)}]")

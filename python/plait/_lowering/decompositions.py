@@ -58,7 +58,7 @@ def _empty_strided(x: torch.Tensor, size: Any, stride: Any, **options: Any) -> A
     return aten.empty_strided(size, stride, dtype=dtype, device=device)
 
 
-def _split(x: torch.Tensor, split_sizes: list[int], dim: int = 0) -> list[torch.Tensor]:
+def _split(x: torch.Tensor, split_sizes: list[int], dim: int = 0) -> Any:
     ends = list(itertools.accumulate(split_sizes))
     if not ends or min(map(hint, split_sizes)) < 0 or hint(ends[-1]) != hint(x.shape[dim]):
         return NotImplemented  # PyTorch reports the mistake
@@ -76,8 +76,8 @@ def _dropout(x: torch.Tensor, p: float, train: bool | None) -> Any:
 
 # Operations on lists of tensors, as optimisers use them.
 FOR_EACH = """
-    abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp log maximum minimum mul neg norm pow reciprocal
-    rsqrt sign sqrt sub zero
+    abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp log maximum minimum mul neg norm pow
+    reciprocal rsqrt sign sqrt sub zero
 """
 
 

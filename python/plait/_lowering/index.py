@@ -91,7 +91,9 @@ class Index:
             if atom.operator == "%" and atom.dividend is not None:
                 quotient = atom.dividend._quotient(atom.divisor) * (factor * atom.divisor)
                 if all(term in self.terms for term in quotient.terms):
-                    return (self - quotient - Index(((atom, factor),)) + atom.dividend * factor).rejoined()
+                    others = self - quotient - Index(((atom, factor),))
+                    whole: Index = others + atom.dividend * factor
+                    return whole.rejoined()
         return self
 
     def _split(self, divisor: Size) -> tuple[Index, Index]:

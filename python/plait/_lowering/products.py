@@ -39,8 +39,8 @@ def _product(op: Operation, left_name: str, right_name: str) -> Value:
         right = insert_axis(right, 1)
     if not suits_plait(left.shape[-2], left.shape[-1], right.shape[-1], op.dtype, along_rows):
         raise RefusedError("large products run in PyTorch's own kernels", NOTHING_TO_DO, by_design=True)
-    if op.dtype == torch.bool:
-        raise RefusedError("it has no translation for torch.bool", "convert the operands to numbers")
+    if op.dtype == torch.bool and left.shape[-1] != 0:
+        raise RefusedError("PyTorch does not multiply matrices of bools", "convert the operands to numbers")
     dtype = computed(op.dtype) if op.dtype.is_floating_point else torch.int64
     left, right = (
         insert_axis(convert(left, dtype), left.rank),

@@ -10,7 +10,7 @@ import torch
 
 from .index import Index
 from .rules import Operation, RefusedError, rule
-from .sizes import factor_text, product
+from .sizes import product, size_text
 from .values import Operand, Subscripts, Value, computed, convert, formula, size_value, widen
 from .views import axis_of, replaced, reshape
 
@@ -145,7 +145,8 @@ def _running(op: Operation, x: Value, dim: int) -> Value:
         for distance in (2**power for power in range((length - 1).bit_length())):
             x = step(op.body.keep(x, "part"), str(distance), Index(offset=-distance).__add__)
         return x
-    steps = " + ".join(f"min({factor_text(length - 1)} // {2**power}, 1)" for power in range(LENGTH_BITS))
+    # The logarithm of the length, rounded up to a multiple of 4. A step too many changes nothing.
+    steps = " + ".join(f"select({size_text(length)} > {2**bits}, 4, 0)" for bits in range(0, LENGTH_BITS, 4))
     return op.body.repeat(
         x,
         steps,

@@ -84,7 +84,7 @@ def _view(op: Operation, x: Value) -> Value:
     return reshape(x, op.shape)
 
 
-@rule("alias", "detach", "lift_fresh")
+@rule("alias", "detach")
 def _alias(op: Operation, x: Value) -> Value:
     return x
 
