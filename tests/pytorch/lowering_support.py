@@ -1,12 +1,17 @@
-"""Runs a PyTorch function as one Plait function, with nothing to fall back on, and compares with eager mode."""
+"""Runs a PyTorch function as one Plait function, with nothing to fall back on, against eager mode."""
+
+import operator
 
 import sympy
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.node import map_aggregate
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from plait import _native
 from plait._lowering import Source, decompositions, memory_order, refusal
+from plait._lowering.rules import rule_name
 
 
 class RefusedError(Exception):
@@ -28,6 +33,56 @@ def trace(function, inputs, dynamic=False):
         module = traced(torch.func.functionalize(module))
     module.graph.eliminate_dead_code()
     return module
+
+
+class Recorder(TorchDispatchMode):
+    """Builds the graph from a run in eager mode, at a tenth of the cost of tracing."""
+
+    def __init__(self, inputs):
+        super().__init__()
+        self.graph, self.nodes, self.is_functional = torch.fx.Graph(), {}, True
+        for tensor in inputs:
+            self.note(self.graph.placeholder("input"), tensor)
+
+    def note(self, node, value):
+        node.meta["val"], self.nodes[id(value)] = value, node
+        for at, item in enumerate(value if isinstance(value, (tuple, list)) else ()):
+            self.note(self.graph.call_function(operator.getitem, (node, at)), item)
+
+    def node_of(self, value):
+        if not isinstance(value, torch.Tensor):
+            return value
+        self.is_functional &= id(value) in self.nodes
+        return self.nodes.get(id(value))
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        if operation in decompositions():
+            with self:
+                result = decompositions()[operation](*args, **kwargs)
+            if result is not NotImplemented:
+                return result
+        self.is_functional &= not operation._schema.is_mutable
+        result = operation(*args, **kwargs)
+        self.note(self.graph.call_function(operation, *map_aggregate((args, kwargs), self.node_of)), result)
+        return result
+
+
+def record(function, inputs):
+    """As `trace`, on which it falls back where the run is not made of functional operations with rules."""
+    with Recorder(inputs) as recorder:
+        results = function(*inputs)
+    recorder.graph.output([recorder.node_of(each) for each in results])
+    calls = [
+        node
+        for node in recorder.graph.nodes
+        if node.op == "call_function" and node.target is not operator.getitem
+    ]
+    return (
+        recorder
+        if recorder.is_functional and all(rule_name(node.target) for node in calls)
+        else trace(function, inputs)
+    )
 
 
 def gives_tensors(node):
@@ -64,7 +119,8 @@ def run(module, inputs, target="interp"):
         symbols.update({size.node.expr: number for size, number in pairs if hasattr(size, "node")})
 
     def number(size):
-        return sympy.sympify(size.node.expr if hasattr(size, "node") else size).subs(symbols)
+        size = size.node.expr if hasattr(size, "node") else size
+        return size.subs(symbols) if isinstance(size, sympy.Basic) else size
 
     def argument(parameter):
         node = parameter.node
@@ -123,6 +179,6 @@ def assert_same(got, want, exact=False, **tolerances):
             )
 
 
-def check(function, *inputs, target="interp", dynamic=False, **comparison):
+def check(function, *inputs, target="interp", tracer=trace, **comparison):
     function = flat(function)
-    assert_same(run(trace(function, inputs, dynamic), inputs, target), function(*inputs), **comparison)
+    assert_same(run(tracer(function, inputs), inputs, target), function(*inputs), **comparison)
