@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
-import torch._functorch.config
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import ShortenTraceback
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._guards import TracingContext
 from torch.fx import GraphModule
 
@@ -19,6 +17,7 @@ from ..errors import PlaitError
 from .graph import compile_graph
 from .options import Options, read_options
 from .overlap import guard_overlap, separated, warn
+from .partition import partition, tracing_settings
 from .report import Explanation
 from .strides import eager_results, restore_strides
 
@@ -72,14 +71,11 @@ class _Compilation:
         trace = aot_autograd(
             fw_compiler=self.forward,
             bw_compiler=self.backward,
-            partition_fn=min_cut_rematerialization_partition,
+            partition_fn=partition,
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
         )
-        # Regions read through views for free, and read a dense base faster than a view of it that has gaps.
-        with torch._functorch.config.patch(
-            recompute_views=True, force_non_lazy_backward_lowering=self.explanation is not None
-        ):
+        with tracing_settings(lazy_backward=self.explanation is None):
             compiled = trace(module, separated(inputs))
         tell = warn if self.explanation is None else self.explanation.note
         return guard_overlap(compiled, module, inputs, self.mutated, tell)

@@ -30,6 +30,7 @@ class Kind(enum.Enum):
     TORCH = enum.auto()  # run by PyTorch
 
 
+ALLOCATIONS = {aten.empty.memory_format, aten.empty_strided.default}
 _SIZE_QUERIES = {aten.sym_size.int, aten.sym_stride.int, aten.sym_numel.default}
 # Their meaning depends on where the elements of the argument lie in its storage.
 _STORAGE_READERS = {"as_strided", "as_strided_copy", "as_strided_scatter"}

@@ -15,7 +15,7 @@ from collections.abc import Hashable, Iterator
 
 from torch.fx import Graph, Node
 
-from .kinds import Kind, Kinds, aten, mutates, tensors_of
+from .kinds import ALLOCATIONS, Kind, Kinds, mutates, tensors_of
 from .layout import byte_count
 
 # Well below the language's limit of 100,000 operations, and few enough to compile in seconds.
@@ -24,7 +24,6 @@ MAX_REGION_NODES = 1500
 _MODULE_COST_IN_NODES = 40
 # A node sinks if what it reads is at most this much larger than what it writes.
 _SINK_SLACK = 1.25
-_ALLOCATIONS = {aten.empty.memory_format, aten.empty_strided.default}
 
 
 class Step:
@@ -98,7 +97,7 @@ class _Scheduler:
         for source in self.kinds.sources(reader):
             if self.kinds.of[source] is not Kind.FILL or source in self.home:
                 continue
-            if source.target in _ALLOCATIONS:
+            if source.target in ALLOCATIONS:
                 self.home[source] = self._append(Step(False, []))
             else:
                 self.home[source] = self._region_after(self._stored_sources(source))

@@ -16,7 +16,7 @@ from torch.utils._sympy.printers import PythonPrinter
 
 from .._lowering import Parameter, Program
 from ..errors import InputError, InternalError
-from .kinds import Kind, Kinds
+from .kinds import ALLOCATIONS, Kind, Kinds
 from .layout import dense_strides, expression, repeated_axes, symbols_of
 from .region import Region, without_repeats
 
@@ -180,8 +180,12 @@ class Wrapper:
             return f"{self._value(node.args[0])}[{self._value(node.args[1])}]"
         arguments = [self._value(argument) for argument in node.args]
         arguments += [f"{name}={self._value(argument)}" for name, argument in node.kwargs.items()]
-        function = _DIRECT_CALLS.get(node.target, node.target)
-        return f"{self._constant(function)}({', '.join(arguments)})"
+        return f"{self._constant(self._function(node))}({', '.join(arguments)})"
+
+    def _function(self, node: Node) -> Any:
+        if node.target is aten.bernoulli.p and self._kinds.sources(node)[-1].target in ALLOCATIONS:
+            return _draw_mask
+        return _DIRECT_CALLS.get(node.target, node.target)
 
     def _value(self, value: Any) -> str:
         if isinstance(value, Node):
@@ -220,6 +224,11 @@ class Wrapper:
 
     def _tuple(self, formulas: Iterable[Any]) -> str:
         return f"({''.join(self._size(each) + ', ' for each in formulas).rstrip(' ')})"
+
+
+def _draw_mask(like: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
+    """Eager dropout draws in the order of its input's memory. The traced aten.bernoulli would not."""
+    return torch.empty_like(like).bernoulli_(*args, **kwargs).contiguous()
 
 
 def _with_deletions(statements: list[_Statement]) -> list[str]:

@@ -1,0 +1,35 @@
+"""Cuts AOTAutograd's joint graph into forward and backward, which decides what is saved between them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch._functorch.config
+import torch._inductor.config
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.fx import GraphModule, Node
+
+
+@contextlib.contextmanager
+def tracing_settings(lazy_backward: bool) -> Iterator[None]:
+    # Regions read through views for free, and read a dense base faster than a view of it that has gaps.
+    settings = {"recompute_views": True, "force_non_lazy_backward_lowering": not lazy_backward}
+    # FX asks Inductor's setting whether a draw of random numbers that nothing reads has to stay.
+    with torch._functorch.config.patch(settings), torch._inductor.config.patch(fallback_random=True):
+        yield
+
+
+def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
+    forward, backward = min_cut_rematerialization_partition(joint, inputs, **options)
+    # Each half now holds every draw that it is able to make, but only its own may advance the generator.
+    forward.graph.eliminate_dead_code(lambda node: node.is_impure(impure_random=not _is_backward(node)))
+    backward.graph.eliminate_dead_code(lambda node: node.is_impure(impure_random=_is_backward(node)))
+    forward.recompile()
+    backward.recompile()
+    return forward, backward
+
+
+def _is_backward(node: Node) -> bool:
+    return node.meta.get("partitioner_tag") in ("is_backward", "must_be_in_backward")
