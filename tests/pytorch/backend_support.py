@@ -55,8 +55,13 @@ def assert_like_eager(function, candidate, *args, **tolerance):
     got, want = outcomes
     torch.testing.assert_close(got, want, equal_nan=True, **tolerance)
     got, want = (tensors_in((inputs, results)) for results, inputs, _ in outcomes)
-    assert list(map(significant_strides, got)) == list(map(significant_strides, want))
-    assert sharing(got) == sharing(want)
+    for number, (ours, theirs) in enumerate(zip(got, want)):
+        assert significant_strides(ours) == significant_strides(theirs), (
+            number,
+            ours.stride(),
+            theirs.stride(),
+        )
+    assert sharing(got) == sharing(want), (sharing(got), sharing(want))
 
 
 def gradients(results, inputs):

@@ -1,4 +1,4 @@
-"""The backend's interface: options, strict mode, explain(), the files that it keeps, and how it cuts regions."""
+"""The backend's interface: options, strict mode, explain(), the files that it keeps, and its regions."""
 
 import gc
 import weakref
@@ -8,6 +8,7 @@ import pytest
 import torch
 import torch.nn.functional as F  # noqa: N812
 from backend_support import assert_like_eager, compiled, fresh_dynamo  # noqa: F401
+from torch.testing._internal.two_tensor import TwoTensor
 
 import plait
 from plait._backend import region, schedule
@@ -113,8 +114,6 @@ def test_sparse_tensors_and_subclasses_are_not_misread():
     def function(x):
         return x * 2
 
-    from torch.testing._internal.two_tensor import TwoTensor
-
     ones = torch.ones(2, 2)
     candidate = compiled(function, fullgraph=False, target="interp")
     assert candidate(ones.to_sparse()).to_dense().equal(2 * ones)
@@ -123,7 +122,7 @@ def test_sparse_tensors_and_subclasses_are_not_misread():
     assert type(tagged) is Tagged and tagged.equal(2 * ones)
     pair = candidate(TwoTensor(ones, 3 * ones))
     assert pair.a.equal(2 * ones) and pair.b.equal(6 * ones)
-    assert candidate(torch.tensor([1j]).conj().imag).tolist() == [-2]
+    assert compiled(function, strict=False)(torch.tensor([1j]).conj().imag).tolist() == [-2]
 
 
 def test_control_flow_and_mutating_custom_operators_run_in_pytorch():

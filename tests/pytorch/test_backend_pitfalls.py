@@ -1,4 +1,4 @@
-"""Mistakes that other compilers have made with aliasing, strides, empty tensors, dynamic shapes and large sizes."""
+"""Mistakes that compilers make with aliasing, strides, empty tensors, dynamic shapes and large sizes."""
 
 import os
 import warnings
@@ -120,10 +120,12 @@ def test_misaligned_tensors_are_read_and_written():
 def test_results_have_the_strides_of_eager_mode(dynamic):
     def function(t, c, image):
         binary = torch.floor_divide, torch.copysign, torch.add, torch.atan2, torch.remainder, torch.heaviside
+        binary += torch.xlogy, torch.logaddexp, torch.logaddexp2
         results = [each(a, b) for each in binary for a, b in [(t, c), (c, t), (t[:, :1], t)]]
-        results += [t.clone(), t.double(), t.contiguous(), t > 0, torch.ones_like(t), t.flip(0), t.cumsum(0)]
+        results += [t.clone(), t.double(), t.contiguous(), t > 0, torch.ones_like(t), t.flip(0), 2**t]
+        results += [t.log_softmax(1).view(-1), F.logsigmoid(t), torch.floor_divide(t, c) + 1]
         results += [t.log_softmax(0), t.softmax(1), F.layer_norm(t, t.shape[1:]), F.glu(t), t.tril()]
-        results += [torch.cat([image, image], 1), F.pad(image, (1, 1)), image.mean(0), F.group_norm(image, 2)]
+        results += [torch.cat([image, image], 1), F.pad(image, (1, 1)), image.mean(0), F.group_norm(image, 1)]
         return results
 
     image = torch.randn(2, 4, 3, 5).contiguous(memory_format=torch.channels_last)

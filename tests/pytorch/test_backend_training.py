@@ -42,6 +42,7 @@ def test_a_hugging_face_model_matches_eager_mode_and_is_compiled(family):
         model = transformers.LlamaForCausalLM(config)
     else:
         model = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_positions=16, **common))
+        model.loss_type = "ForCausalLM"
     reference, tokens = copy.deepcopy(model), torch.randint(96, (2, 12))
 
     results = []

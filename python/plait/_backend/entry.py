@@ -12,14 +12,13 @@ from torch._dynamo.exc import ShortenTraceback
 from torch._guards import TracingContext
 from torch.fx import GraphModule
 
-from .._lowering import decompositions
 from ..errors import PlaitError
 from .graph import compile_graph
 from .options import Options, read_options
 from .overlap import guard_overlap, separated, warn
 from .partition import partition, tracing_settings
 from .report import Explanation
-from .strides import eager_results, restore_strides
+from .strides import decompositions_with_eager_strides
 
 
 def backend(
@@ -63,16 +62,14 @@ class _Compilation:
     def __init__(self, options: Options, explanation: Explanation | None) -> None:
         self.options = options
         self.explanation = explanation
-        self.eager_results: list[Any] = []
         self.mutated: set[int] = set()
 
     def compile(self, module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
-        self.eager_results = eager_results(module)
         trace = aot_autograd(
             fw_compiler=self.forward,
             bw_compiler=self.backward,
             partition_fn=partition,
-            decompositions=decompositions(),
+            decompositions=decompositions_with_eager_strides(),
             keep_inference_input_mutations=True,
         )
         with tracing_settings(lazy_backward=self.explanation is None):
@@ -83,8 +80,6 @@ class _Compilation:
     def forward(self, module: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
         metadata = TracingContext.get().fw_metadata
         self.mutated = {number for number, info in enumerate(metadata.input_info) if info.mutates_data}
-        restore_strides(module, self.eager_results, metadata)
-        self.eager_results = []
         return _boxed(self._compile(module, "forward"))
 
     def backward(self, module: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:

@@ -9,7 +9,9 @@ from typing import Any
 import torch._functorch.config
 import torch._inductor.config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
-from torch.fx import GraphModule, Node
+from torch._guards import detect_fake_mode
+from torch._prims.rng_prims import run_with_rng_state
+from torch.fx import GraphModule, Node, map_arg
 
 
 @contextlib.contextmanager
@@ -26,9 +28,18 @@ def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphMod
     # Each half now holds every draw that it is able to make, but only its own may advance the generator.
     forward.graph.eliminate_dead_code(lambda node: node.is_impure(impure_random=not _is_backward(node)))
     backward.graph.eliminate_dead_code(lambda node: node.is_impure(impure_random=_is_backward(node)))
+    _describe_repeated_draws(backward)
     forward.recompile()
     backward.recompile()
     return forward, backward
+
+
+def _describe_repeated_draws(backward: GraphModule) -> None:
+    """The partitioner gives no fake value to the nodes with which a checkpoint repeats its draws."""
+    for node in backward.graph.find_nodes(op="call_function", target=run_with_rng_state):
+        args, kwargs = map_arg((node.args[2:], node.kwargs), lambda operand: operand.meta["val"])
+        with detect_fake_mode():
+            node.meta["val"] = node.args[1](*args, **kwargs)
 
 
 def _is_backward(node: Node) -> bool:

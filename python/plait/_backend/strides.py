@@ -1,56 +1,98 @@
-"""Gives a graph's results the strides of eager mode, which a decomposition may have changed."""
+"""Makes traced results have the strides of eager mode.
+
+Strides decide which views are possible, the order in which dropout draws, and what the caller gets. They can
+go wrong in two ways: a decomposition has its own, and for a few operations PyTorch traces the wrong ones.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextvars
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._functorch._aot_autograd.schemas import OutputType
-from torch.fx import GraphModule, Node
+from torch._prims_common import compute_elementwise_output_logical_to_physical_perm
+from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
+from torch.utils._pytree import tree_leaves, tree_map
 
-from .._lowering import refusal
-from .layout import hints, is_dense
+from .._lowering import decompositions
+from .layout import axis_order, hints, is_dense
 
-
-def eager_results(module: GraphModule) -> list[Any]:
-    """The fake values that dynamo's graph returns. They come from the user's own operations."""
-    results = module.graph.output_node().args[0]
-    return [each.meta.get("example_value") if isinstance(each, Node) else None for each in results]
+aten = torch.ops.aten
 
 
-def restore_strides(module: GraphModule, expected: Sequence[Any], metadata: Any) -> None:
-    """`metadata` is AOTAutograd's. A result that aliases another tensor takes its strides from that one."""
-    if len(metadata.output_info) != len(expected) or any(map(_is_subclass, expected)):
-        return
-    output = module.graph.output_node()
-    results = list(output.args[0])
-    first = len(metadata.tokens) + metadata.num_mutated_inp_runtime_indices
-    for index, (info, like) in enumerate(zip(metadata.output_info, expected), first):
-        node = results[index]
-        if info.output_type is OutputType.non_alias and _differs(node, like):
-            with module.graph.inserting_before(output):
-                results[index] = _restrided(node, like)
-    output.args = (type(output.args[0])(results),)
+def _elementwise(result: torch.Tensor, *operands: Any) -> torch.Tensor:
+    tensors = [each.expand(result.shape) for each in operands if isinstance(each, torch.Tensor)]
+    order, _ = compute_elementwise_output_logical_to_physical_perm(*tensors)
+    return torch.empty_permuted(result.shape, order, device=result.device)
 
 
-def _is_subclass(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and not isinstance(value, torch._subclasses.FakeTensor)
+def _contiguous(result: torch.Tensor, *_operands: Any) -> torch.Tensor:
+    return torch.empty(result.shape, device=result.device)
 
 
-def _differs(node: Any, like: Any) -> bool:
-    if not isinstance(node, Node) or not isinstance(like, torch.Tensor) or like.layout != torch.strided:
-        return False
-    axes = zip(hints(like.shape), hints(like.stride()), hints(node.meta["val"].stride()))
-    if like._is_view() or 0 in hints(like.shape) or not is_dense(like):
-        return False
-    return any(size != 1 and wanted != found for size, wanted, found in axes)
+# For each operation that PyTorch traces wrongly, what gives a tensor with the right strides.
+_MISTRACED: dict[Any, Callable[..., torch.Tensor]] = {
+    aten.copysign.Tensor: _elementwise,
+    aten.floor_divide.default: _elementwise,
+    aten.heaviside.default: _elementwise,
+    aten.logaddexp.default: _elementwise,
+    aten.logaddexp2.default: _elementwise,
+    aten.xlogy.Tensor: _elementwise,
+    aten.log_sigmoid_forward.default: _contiguous,
+    aten.pow.Scalar: _contiguous,
+}
+
+_being_traced: contextvars.ContextVar[Any] = contextvars.ContextVar("being_traced", default=None)
 
 
-def _restrided(node: Node, like: torch.Tensor) -> Node:
-    copy = node.graph.call_function(torch.ops.aten.clone.default, (node,))
-    copy.meta = {**node.meta, "val": like}
-    if refusal(copy) is None:
-        return copy
-    node.graph.erase_node(copy)
-    return node
+@functools.cache
+def decompositions_with_eager_strides() -> dict[Any, Callable[..., Any]]:
+    table = {operation: functools.partial(_unchanged, operation) for operation in _MISTRACED}
+    return {
+        operation: functools.partial(_with_eager_strides, operation, decompose)
+        for operation, decompose in {**table, **decompositions()}.items()
+    }
+
+
+def _unchanged(operation: Any, *args: Any, **kwargs: Any) -> Any:
+    """Traces the operation as itself. The tracer asks for its decomposition once more, and is refused."""
+    if _being_traced.get() is operation:
+        return NotImplemented
+    token = _being_traced.set(operation)
+    try:
+        return operation(*args, **kwargs)
+    finally:
+        _being_traced.reset(token)
+
+
+def _with_eager_strides(operation: Any, decompose: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    results = decompose(*args, **kwargs)
+    tensors = [each for each in tree_leaves((args, kwargs, results)) if isinstance(each, torch.Tensor)]
+    if results is NotImplemented or operation.is_view or any(x.layout != torch.strided for x in tensors):
+        return results
+    if all(axis_order(each) == sorted(axis_order(each)) for each in tensors):
+        return results
+    with disable_proxy_modes_tracing():
+        if operation in _MISTRACED:
+            expected = tree_map(lambda each: _MISTRACED[operation](each, *args), results)
+        else:
+            expected = operation(*args, **kwargs)
+    models = iter(tree_leaves(expected))
+    return tree_map(lambda result: _restrided(result, next(models)), results)
+
+
+def _restrided(result: Any, model: Any) -> Any:
+    if result is None or model is None or 0 in hints(result.shape) or result.dim() != model.dim():
+        return result
+    if not is_dense(model) or (is_dense(result) and axis_order(result) == axis_order(model)):
+        return result
+    strides: list[Any] = [1] * result.dim()
+    stride = 1
+    for axis in reversed(axis_order(model)):
+        strides[axis] = stride
+        stride = stride * result.shape[axis]
+    return aten.copy(
+        aten.empty_strided(result.shape, strides, dtype=result.dtype, device=result.device), result
+    )

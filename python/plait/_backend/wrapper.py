@@ -178,14 +178,16 @@ class Wrapper:
     def _call(self, node: Node) -> str:
         if node.target is operator.getitem:
             return f"{self._value(node.args[0])}[{self._value(node.args[1])}]"
-        arguments = [self._value(argument) for argument in node.args]
+        # A checkpoint passes a random operation to another, which sets the generator.
+        arguments = [self._value(self._function(node, argument)) for argument in node.args]
         arguments += [f"{name}={self._value(argument)}" for name, argument in node.kwargs.items()]
-        return f"{self._constant(self._function(node))}({', '.join(arguments)})"
+        return f"{self._constant(self._function(node, node.target))}({', '.join(arguments)})"
 
-    def _function(self, node: Node) -> Any:
-        if node.target is aten.bernoulli.p and self._kinds.sources(node)[-1].target in ALLOCATIONS:
+    def _function(self, node: Node, value: Any) -> Any:
+        """What the node calls in place of this value, if it is an operation."""
+        if value is aten.bernoulli.p and self._kinds.sources(node)[-1].target in ALLOCATIONS:
             return _draw_mask
-        return _DIRECT_CALLS.get(node.target, node.target)
+        return _DIRECT_CALLS.get(value, value) if value is node.target else value
 
     def _value(self, value: Any) -> str:
         if isinstance(value, Node):
