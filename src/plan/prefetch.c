@@ -90,8 +90,12 @@ static void prefetch_stream(Function *fn, const Stmt *kernel, const Stmt *tile_l
                      : NULL;
     if (!host) return;
     host->streams++;
-    const Expr *next_tile = expr_plus(ctx, expr_times(ctx, tile_loop->loop.var, row), elements);
-    const Expr *offset = expr_add(ctx, next_tile, progress(ctx, host, elements));
+    /* The rows after a worker's last tile are another's, and would only push its own out of the cache. */
+    const Expr *this_tile = expr_times(ctx, tile_loop->loop.var, row);
+    const Expr *has_next = expr_binary(ctx, OP_LT, expr_plus(ctx, tile_loop->loop.var, tile_loop->loop.step),
+                                       tile_loop->loop.end);
+    const Expr *ahead_by = expr_plus(ctx, progress(ctx, host, elements), elements);
+    const Expr *offset = expr_add(ctx, this_tile, expr_select(ctx, has_next, ahead_by, expr_index(ctx, 0)));
     Stmt *loop = host->loops[host->depth - 1];
     for (int64_t ahead = 0; ahead * host->iterations < elements; ahead += LINE_BYTES / element_bytes) {
         PUSH(ctx, loop->body, stmt_new(ctx, STMT_PREFETCH, loop->pos));

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "plan/blocking.h"
+#include "plan/rows.h"
 
 enum {
     MAX_UNROLL = 8,
@@ -115,7 +116,11 @@ static void try_blocks(Search *search, int at) {
     const int64_t units = length_of(plan) / (is_vector ? search->blocking->lanes : 1);
     const bool few_vectors = is_vector && is_a_few_vectors(plan->axis.extent, search->blocking->lanes);
     const bool few_workers = extent_limit(plan->axis.extent) == UNLIMITED && length_of(plan) < MAX_UNROLL;
-    const int most = few_vectors || few_workers || (is_vector && search->blocking->padded) ? 1 : MAX_UNROLL;
+    /* A worker's rows are a multiple of the granule, and what a taller block left would run row by row. */
+    const bool counts_rows = !is_vector && !plan->reduces && plan->axis.extent->op == OP_MIN;
+    const int most = few_vectors || few_workers || (is_vector && search->blocking->padded) ? 1
+                     : counts_rows                                                         ? ROW_GRANULE
+                                                                                           : MAX_UNROLL;
     for (int unroll = 1; unroll == 1 || (unroll <= most && unroll <= units); unroll++) {
         search->unroll[at] = unroll;
         try_blocks(search, at + 1);

@@ -216,6 +216,16 @@ static void split_tensor(Splitter *splitter, Tensor *tensor, Cut cut) {
     if (tensor->role == ROLE_OUTPUT) copy_to_result(splitter, &reshape);
 }
 
+/* As a contraction does, whose register block would then have two short axes to cover in place of one. */
+static bool is_reused_heavily(const Users *users, const Tensor *tensor) {
+    enum { ITERATIONS_PER_ELEMENT = 128 };
+    EACH (nest, users->nests)
+        if (LAST((*nest)->body)->store.reducer != OP_NONE &&
+            axes_estimate((*nest)->map.axes) >= ITERATIONS_PER_ELEMENT * tensor_estimate(tensor))
+            return true;
+    return false;
+}
+
 /* A result is worth its copy only if other nests read it, and the axis may be their rows. */
 static bool may_split(Splitter *splitter, const Tensor *tensor, Cut cut) {
     const Users *users = users_of(splitter, tensor);
@@ -223,6 +233,7 @@ static bool may_split(Splitter *splitter, const Tensor *tensor, Cut cut) {
     const bool is_last = cut.axis == tensor->rank - 1 && cut.axis > 0;
     if (users->pinned || tensor->rank == MAX_RANK || !outer_extent(splitter, extent, cut.inner)) return false;
     if (is_last && would_break_vectors(extent, cut.inner)) return false;
+    if (is_last && !extent_is_long(cut.inner) && is_reused_heavily(users, tensor)) return false;
     if (tensor->role == ROLE_TEMPORARY) return true;
     return tensor->role == ROLE_OUTPUT && !tensor->inout && !is_last && users->nests.count > 1;
 }

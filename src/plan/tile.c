@@ -12,6 +12,8 @@ enum {
     BASE_TILE_ROWS = 16, /* fills the widest vector, and gives contractions their reuse */
     MAX_TILE_ROWS = 4096,
     MAX_TILE_BYTES = 32 << 20,
+    MOST_NEIGHBOURING_ROWS = 64,
+    LONG_SUM = 4096,
     TILES_PER_PARTIAL = 512, /* a longer chain of additions would lose accuracy */
 };
 
@@ -230,6 +232,47 @@ static void restrict_to_tile(const Tiling *tiling, Member member) {
     block_rewrite(member.nest->body, &to_tile);
 }
 
+/* Long sums return to their result after each panel. If the rows lie side by side in it and are few, the
+ * workers would pass its cache lines back and forth each time. */
+static bool workers_would_share_lines(Context *ctx, const Tiling *tiling, const Stmt *nest) {
+    const Stmt *store = nest->body.at[0];
+    const Expr *place = store->store.place;
+    if (nest->body.count != 1 || !store->store.fresh || place->count < 2 ||
+        place->tensor->scope != SCOPE_GLOBAL || rows_estimate(tiling->group) > MOST_NEIGHBOURING_ROWS ||
+        expr_equals(tiling->parts, 1) || place_stride(ctx, place, tiling->row.var) != STRIDE_UNIT)
+        return false;
+    double terms = 1;
+    EACH (axis, nest->map.axes) {
+        if (store_reduces(store, axis->var))
+            terms *= extent_estimate(axis->extent);
+        else if (extent_limit(axis->extent) > MOST_NEIGHBOURING_ROWS ||
+                 !place_separates(ctx, place, nest->map.axes, axis->var))
+            return false;
+    }
+    return terms >= LONG_SUM;
+}
+
+/* Redirects the sums to a buffer of the tile, and gives the nest that copies them to their place. */
+static Stmt *sum_in_private(const Tiling *tiling, Stmt *nest) {
+    Context *ctx = tiling->fn->module->ctx;
+    Stmt *store = nest->body.at[0];
+    const Expr *place = store->store.place;
+    Axes kept = {0};
+    Exprs shape = {0};
+    EACH (axis, nest->map.axes) {
+        if (store_reduces(store, axis->var)) continue;
+        PUSH(ctx, kept, *axis);
+        PUSH(ctx, shape, expr_index(ctx, extent_limit(axis->extent)));
+    }
+    Tensor *sums = tensor_new(tiling->fn, format(ctx, "%s_sums", place->tensor->name), ROLE_TEMPORARY,
+                              place->type, shape.at, shape.count, nest->pos);
+    sums->scope = SCOPE_SHARED;
+    store->store.place = tensor_at(ctx, sums, kept);
+    Stmt *copy = nest_of(ctx, nest->pos, kept, place, OP_NONE, store->store.place);
+    copy->map.level = MAP_TILE;
+    return copy;
+}
+
 /* Temporaries that no other kernel touches need room for one tile only. */
 static Narrowing narrow_temporaries(const Tiling *tiling, const Axis *kept, const Uses *everywhere) {
     Context *ctx = tiling->fn->module->ctx;
@@ -261,7 +304,11 @@ static Block tiled_body(Tiling *tiling, const Uses *everywhere, Block *merges) {
         restrict_to_tile(tiling, *member);
     }
     narrow_places(ctx, &narrowing, group->stmts);
-    block_append(ctx, &loop->body, group->stmts);
+    EACH (stmt, group->stmts) {
+        PUSH(ctx, loop->body, *stmt);
+        if (is_nest(*stmt) && workers_would_share_lines(ctx, tiling, *stmt))
+            PUSH(ctx, loop->body, sum_in_private(tiling, *stmt));
+    }
     PUSH(ctx, part_body, loop);
     PUSH(ctx, body,
          stmt_map(ctx, tiling->pos, (Axes){&(Axis){tiling->part, tiling->parts}, 1, 1}, part_body));
