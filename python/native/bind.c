@@ -8,7 +8,7 @@ typedef struct {
     const PlaitArgument *argument;
     ViewRequest request;
     Order order;
-    bool is_touched;
+    bool is_touched, merges_leading;
 } Slot;
 
 typedef struct {
@@ -26,6 +26,17 @@ static void free_binding(Binding *binding) {
     free_object(binding);
 }
 
+/* Gives the view that rank, by making one axis of all before its last rank - 1, even of none. */
+static void merge_leading_axes(View *view, int rank) {
+    const int leading = view->tensor.rank - (rank - 1);
+    if (rank < 1 || leading < 0) return;
+    uint64_t rows = 1;
+    for (int at = 0; at < leading; at++) rows *= (uint64_t)view->shape[at];
+    memmove(view->shape + 1, view->shape + leading, (size_t)(rank - 1) * sizeof *view->shape);
+    view->shape[0] = (int64_t)rows;
+    view->tensor.rank = rank;
+}
+
 /* The library reads sizes from every input of the forward function, even those that the backward one does
  * not touch. Their shapes suffice. */
 static bool open_slot(State *state, const Slot *slot, PyObject *given, View *view) {
@@ -35,6 +46,7 @@ static bool open_slot(State *state, const Slot *slot, PyObject *given, View *vie
     }
     if (!slot->is_touched && PyTuple_Check(given)) return view_of_shape(state, given, slot->argument, view);
     if (!view_open(state, given, &slot->request, view)) return false;
+    if (slot->merges_leading) merge_leading_axes(view, slot->argument->rank);
     /* The buffer protocol has no bf16, so such an array comes as its bits. */
     if (view->buffer.obj && view->tensor.type == PLAIT_U16 && slot->argument->type == PLAIT_BF16)
         view->tensor.type = PLAIT_BF16;
@@ -133,12 +145,12 @@ static bool fill_slot(Binding *binding, int number, PyObject *orders) {
 static PyMethodDef call_method = {"call", METHOD(call), METH_FASTCALL, NULL};
 
 PyObject *compiled_bind(Compiled *compiled, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"function", "orders", "comm", NULL};
+    static char *names[] = {"function", "orders", "comm", "merge_leading", NULL};
     const PlaitInfo *info = plait_info(compiled->handle);
     PyObject *orders = Py_None, *comm = NULL;
-    int function;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "i|OO!:bind", names, &function, &orders,
-                                     compiled->state->types[COMMUNICATOR_TYPE], &comm))
+    int function, merges_leading = false;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "i|OO!$p:bind", names, &function, &orders,
+                                     compiled->state->types[COMMUNICATOR_TYPE], &comm, &merges_leading))
         return NULL;
     if (function < 0 || function >= info->function_count)
         return raise_formatted(compiled->state, "UsageError", "'%s' has no function %d", info->entry,
@@ -152,8 +164,10 @@ PyObject *compiled_bind(Compiled *compiled, PyObject *arguments, PyObject *keywo
     binding->slots = PyMem_Malloc((size_t)binding->count * sizeof(Slot));
     bool is_filled = binding->slots != NULL;
     if (!is_filled) PyErr_NoMemory();
-    for (int number = 0; is_filled && number < binding->count; number++)
+    for (int number = 0; is_filled && number < binding->count; number++) {
         is_filled = fill_slot(binding, number, orders);
+        binding->slots[number].merges_leading = merges_leading;
+    }
     PyObject *callable = is_filled ? PyCFunction_NewEx(&call_method, (PyObject *)binding, NULL) : NULL;
     Py_DECREF((PyObject *)binding);
     return callable;

@@ -45,7 +45,7 @@ def threads():
 @pytest.mark.parametrize(("n", "channels", "dtype"), [(N, C, F32), (N, C, BF16), (3, 1, F32)])
 def test_pre_and_post_with_any_leading_dimensions(n, channels, dtype):
     """In bf16 too, the gates, the matrix and the parameters' gradients have the accuracy of f32."""
-    for leading in ((5,), (), (0,), (2, 0), (3, 1, 13)):
+    for leading in ((5,), (), (0,), (2, 0), (3, 1, 13), (2, 1, 1, 1, 1, 1, 3)):
         u, post, comb, *_ = assert_matches(
             mhc.hc_pre, Plain.hc_pre, form_b_operands(leading, n, channels, dtype)
         )
@@ -178,12 +178,14 @@ X, FN, SCALE, BASE = form_b_operands((2, 3))
 F, _, POST, COMB = post_operands((2, 3))
 MISTAKES = {
     "float32 or bfloat16": lambda: mhc.hc_pre(X.double(), FN, SCALE, BASE),
-    "streams, channels": lambda: mhc.hc_pre(X[0, 0, 0], FN, SCALE, BASE),
+    "too few dimensions": lambda: mhc.hc_pre(X[0, 0, 0], FN, SCALE, BASE),
     "'hc_fn'": lambda: mhc.hc_pre(X, FN.T, SCALE, BASE),
     "'hc_scale'": lambda: mhc.hc_pre(X, FN, BASE, SCALE),
     "iters": lambda: mhc.hc_pre(X, FN, SCALE, BASE, 0),
-    "'f' must have the leading": lambda: mhc.hc_post(F.transpose(0, 1), X, POST, COMB),
-    "'post' must have the leading": lambda: mhc.hc_post(F, X, POST.unsqueeze(-1), COMB),
+    "'residual' must have the leading dimensions of 'f'": lambda: mhc.hc_post(
+        F.transpose(0, 1), X, POST, COMB
+    ),
+    "'post'": lambda: mhc.hc_post(F, X, POST.unsqueeze(-1), COMB),
     "'comb'": lambda: mhc.hc_post(F, X, POST, COMB[..., :3]),
     "hc_head.*'hc_fn'": lambda: mhc.hc_head(X, FN, SCALE, BASE),
     "hc_mult": lambda: mhc.HyperHead(C, 0),

@@ -37,6 +37,13 @@ def test_both_functions_run(module):
     torch.testing.assert_close((d_x, d_w), (y, 3 * y.sum(0)))
 
 
+@pytest.mark.parametrize("leading", [(), (5,), (2, 0), (2, 1, 3)])
+def test_leading_axes_may_be_merged(module, leading):
+    x, w, y = torch.randn(*leading, 4), torch.randn(4), torch.empty(*leading, 4)
+    assert module.bind(_native.FORWARD, merge_leading=True)(1, x, w, y, None, None, None) is None
+    torch.testing.assert_close(y, 3 * w + x)
+
+
 def test_an_order_permutes_the_axes(module):
     call = module.bind(_native.FORWARD, [(1, 0), None, None, None, None, None])
     x, w, y = torch.randn(5, 4), torch.randn(4), torch.empty(5, 4)

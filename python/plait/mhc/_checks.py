@@ -38,11 +38,9 @@ def bf16(name: str, tensor: Tensor) -> Tensor:
 def streams(name: str, tensor: Tensor) -> Tensor:
     """Form B's results have the type of its streams, so no other type may pass for one of its two."""
     dtype = getattr(tensor, "dtype", None)
-    checked = bf16(name, tensor) if dtype == torch.bfloat16 else f32(name, tensor)
+    checked = as_type(torch.bfloat16 if dtype == torch.bfloat16 else torch.float32, name, tensor)
     if checked.dtype != dtype:
         raise OperandError(f"'{name}' must be float32 or bfloat16, not {dtype}")
-    if tensor.dim() < 2:
-        raise OperandError(f"'{name}' must be [..., streams, channels], not {list(tensor.shape)}")
     return checked
 
 

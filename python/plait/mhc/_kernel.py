@@ -1,4 +1,4 @@
-"""A function of the library `mhc` at fixed inner sizes, on torch tensors with any number of rows."""
+"""A function of the library `mhc` at fixed inner sizes, on torch tensors with any leading dimensions."""
 
 from __future__ import annotations
 
@@ -8,24 +8,25 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch._C._dynamo.guards import _empty_strided_cpu
+from torch._prims_common import make_contiguous_strides_for
 
 from .. import _native
-from ..errors import InputError
-from ._checks import OperandError
 
 _DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 _FORWARD, _BACKWARD = 1 << _native.FORWARD, 1 << _native.BACKWARD
+_MOST_AXES = 8  # of an array that a module is given
 
 Shape = tuple[int, ...]
 
 
 class _Buffer(NamedTuple):
     has_rows: bool
-    shape: Shape  # after the rows
+    inner: Shape
     dtype: torch.dtype
 
-    def allocate(self, like: Tensor, rows: int) -> Tensor:
-        return like.new_empty((rows, *self.shape) if self.has_rows else self.shape, dtype=self.dtype)
+    def shape(self, leading: Sequence[int]) -> Shape:
+        return (*leading, *self.inner) if self.has_rows else self.inner
 
 
 class Kernel:
@@ -52,64 +53,58 @@ class Kernel:
             shapes=with_rows(1),
         )
         module = self._module(target="interp", load=False)
-        self._arguments = module.arguments
+        arguments = module.arguments
         empty, single = module.shapes(with_rows(0)), module.shapes(with_rows(1))
-        self._buffers = [
+        # A module's arguments are the inputs, the outputs, the seeds and the gradients, in that order.
+        self.buffers = [
             _Buffer(none != one, one[1:] if none != one else one, _DTYPES[argument.dtype])
-            for argument, none, one in zip(self._arguments, empty, single)
+            for argument, none, one in zip(arguments, empty, single)
         ]
-        self._inputs = len(shapes)
-        self._outputs = [at for at, each in enumerate(self._arguments) if each.written_by & _FORWARD]
-        self._gradients = [at for at, each in enumerate(self._arguments) if each.written_by & _BACKWARD]
-        self._seeds = [
-            at for at, each in enumerate(self._arguments) if at >= self._inputs and not each.written_by
-        ]
-        # Which of the forward function's outputs the backward one reads.
-        self.kept = [
-            number for number, at in enumerate(self._outputs) if self._arguments[at].read_by & _BACKWARD
-        ]
+        # The results, and then what is saved for the gradients.
+        self.outputs = [each for each, its in zip(self.buffers, arguments) if its.written_by & _FORWARD]
+        self.gradients = [each for each, its in zip(self.buffers, arguments) if its.written_by & _BACKWARD]
+        # The numbers of the outputs that the backward function reads.
+        self.kept = [at for at in range(len(self.outputs)) if arguments[len(shapes) + at].read_by & _BACKWARD]
 
     @functools.cached_property
-    def _calls(self) -> list[_native._Call]:
+    def calls(self) -> list[_native._Call]:
         module = self._module()
-        functions = (_native.FORWARD, _native.BACKWARD) if self._gradients else (_native.FORWARD,)
-        return [module.bind(function) for function in functions]
+        functions = (_native.FORWARD, _native.BACKWARD) if self.gradients else (_native.FORWARD,)
+        return [module.bind(function, merge_leading=True) for function in functions]
 
-    def new_outputs(self, first: Tensor) -> list[Tensor]:
-        """The results, and then what is saved for the gradients."""
-        rows = first.shape[0]
-        return [self._buffers[at].allocate(first, rows) for at in self._outputs]
 
-    def new_gradients(self, first: Tensor) -> list[Tensor]:
-        rows = first.shape[0]
-        return [self._buffers[at].allocate(first, rows) for at in self._gradients]
+class Launch:
+    """A kernel at given leading dimensions, with all that need not be worked out for each call."""
+
+    def __init__(self, kernel: Kernel, leading: Shape) -> None:
+        def layouts(buffers: Sequence[_Buffer]) -> list[tuple[Shape, Shape, torch.dtype]]:
+            shapes = [each.shape(leading) for each in buffers]
+            return [(s, make_contiguous_strides_for(s), each.dtype) for s, each in zip(shapes, buffers)]
+
+        self._kernel, self._leading = kernel, len(leading)
+        self._outputs, self._gradients = layouts(kernel.outputs), layouts(kernel.gradients)
+        self._has_too_many_axes = any(len(each.shape(leading)) > _MOST_AXES for each in kernel.buffers)
 
     def forward(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        outputs = self.new_outputs(inputs[0])
-        arrays = self._arrays(inputs)
-        for at, output in zip(self._outputs, outputs):
-            arrays[at] = output
-        self._run(_native.FORWARD, arrays)
+        outputs = [_empty_strided_cpu(*layout) for layout in self._outputs]
+        unused = [None] * (len(self._kernel.buffers) - len(inputs) - len(outputs))
+        self._run(_native.FORWARD, [*inputs, *outputs, *unused])
         return outputs
 
     def backward(
         self, inputs: Sequence[Tensor], kept: Sequence[Tensor], seeds: Sequence[Tensor]
     ) -> list[Tensor]:
-        gradients = self.new_gradients(inputs[0])
-        arrays = self._arrays(inputs)
-        places = [*(self._outputs[number] for number in self.kept), *self._seeds, *self._gradients]
-        for at, tensor in zip(places, [*kept, *seeds, *gradients], strict=True):
-            arrays[at] = tensor
-        self._run(_native.BACKWARD, arrays)
+        gradients = [_empty_strided_cpu(*layout) for layout in self._gradients]
+        outputs = map(dict(zip(self._kernel.kept, kept)).get, range(len(self._outputs)))
+        self._run(_native.BACKWARD, [*inputs, *outputs, *seeds, *gradients])
         return gradients
 
-    def _arrays(self, inputs: Sequence[Tensor]) -> list[Any]:
-        return [*inputs, *[None] * (len(self._arguments) - self._inputs)]
-
     def _run(self, function: int, arrays: list[Any]) -> None:
-        call, threads = self._calls[function], torch.get_num_threads()
-        try:
-            while (at := call(threads, *arrays)) is not None:
-                arrays[at] = arrays[at].new_empty(arrays[at].shape).copy_(arrays[at])
-        except InputError as error:
-            raise OperandError(error.message) from None
+        if self._has_too_many_axes:
+            arrays = [
+                array.flatten(0, self._leading - 1) if array is not None and each.has_rows else array
+                for array, each in zip(arrays, self._kernel.buffers)
+            ]
+        call, threads = self._kernel.calls[function], torch.get_num_threads()
+        while (at := call(threads, *arrays)) is not None:
+            arrays[at] = arrays[at].new_empty(arrays[at].shape).copy_(arrays[at])

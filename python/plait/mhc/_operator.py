@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from operator import attrgetter, eq
 from typing import Any
 
 import torch
@@ -17,10 +18,12 @@ from torch.autograd import forward_ad
 
 from ..errors import InputError, UnsupportedError
 from ._checks import OperandError
-from ._kernel import Kernel, Shape
+from ._kernel import Kernel, Launch, Shape
 
 _library = torch.library.Library("plait", "FRAGMENT")
 _below_autograd = torch._C._AutoDispatchBelowAutograd
+_PLAIN_KEYS = torch._C.DispatchKeySet(torch.DispatchKey.CPU).add(torch.DispatchKey.AutogradCPU).raw_repr()
+_shape_of = attrgetter("shape")
 
 
 def _is_differentiated(tensors: Sequence[Tensor]) -> bool:
@@ -30,9 +33,10 @@ def _is_differentiated(tensors: Sequence[Tensor]) -> bool:
 
 
 class Operator:
-    """`batched` and `shared` name the tensors with and without an axis of tokens, as the library does.
+    """`batched` and `shared` name the tensors with and without tokens, as the library does.
 
-    `entries` gives the library's function for each type of the first tensor.
+    `entries` gives the library's function for each type of the first tensor. With `inner`, that tensor has so
+    many axes after any number of leading ones; without, it has one leading axis.
     """
 
     def __init__(
@@ -42,74 +46,111 @@ class Operator:
         batched: str,
         shared: str = "",
         constants: str = "",
+        *,
         results: int = 1,
+        inner: int | None = None,
     ) -> None:
-        self.name, self.results, self._entries = name, results, entries
+        self.name, self.results, self._entries, self._inner = name, results, entries, inner
         self._tensors, self._batched = f"{batched} {shared}".split(), len(batched.split())
         self.inputs = len(self._tensors)
         self._constants = [each.split()[1] for each in constants.split(",") if each]
         self._kernel = functools.lru_cache(maxsize=256)(self._new_kernel)
+        self._launch = functools.lru_cache(maxsize=1024)(self._new_launch)
 
         parameters = ", ".join(filter(None, [*(f"Tensor {each}" for each in self._tensors), constants]))
         returns = "Tensor" if results == 1 else f"({', '.join(['Tensor'] * results)})"
-        self.call = _define(name, f"({parameters}) -> {returns}", self._run, self._fake, self._differentiate)
+        self.call = _define(
+            name,
+            f"({parameters}) -> {returns}",
+            lambda *values: self._as_results(self._run(values, False)),
+            lambda *values: self._as_results(self._fake(values, False)),
+            self._differentiate,
+        )
         self.forward = _define(
             f"{name}_forward",
             f"({parameters}) -> Tensor[]",
-            lambda *values: self.kernel(values, True).forward(values[: self.inputs]),
-            lambda *values: self._fake_kernel(values, True).new_outputs(values[0]),
-            lambda *values: list(_apply(_Forward, self, *values)),
+            lambda *values: self._run(values, True),
+            lambda *values: self._fake(values, True),
+            lambda _keys, *values: list(_apply(_Forward, self, *values)),
         )
         self.backward = _define(
             f"{name}_backward",
             f"({parameters}, Tensor[] kept, Tensor[] seeds) -> Tensor[]",
-            lambda *values: self.kernel(values[:-2], True).backward(values[: self.inputs], *values[-2:]),
-            lambda *values: self._fake_kernel(values[:-2], True).new_gradients(values[0]),
-            lambda *values: list(_apply(_Backward, self, values, *values[: self.inputs], *values[-1])),
+            self._run_backward,
+            lambda *values: [each.new_empty(each.shape) for each in values[: self.inputs]],
+            lambda _keys, *values: list(_apply(_Backward, self, values, *values[: self.inputs], *values[-1])),
         )
 
-    def kernel(self, values: Sequence[Any], gradients: bool) -> Kernel:
-        batched, inputs = self._batched, self.inputs
-        shapes = [each.shape[1:] for each in values[:batched]]
-        shapes += [each.shape for each in values[batched:inputs]]
-        if type(values[0]) is not Tensor:  # tracing, where only the rows may stay symbolic
-            shapes = [tuple(map(int, shape)) for shape in shapes]
-        return self._kernel(values[0].dtype, gradients, tuple(shapes), *values[inputs:])
+    def _leading(self, shapes: Sequence[Shape]) -> Shape:
+        first = shapes[0]
+        count = 1 if self._inner is None else len(first) - self._inner
+        if not 0 <= count <= len(first):
+            raise OperandError(f"{self.name}: '{self._tensors[0]}' has too few dimensions: {list(first)}")
+        for name, shape in zip(self._tensors[1 : self._batched], shapes[1:]):
+            self._require_leading(name, shape, first[:count])
+        return tuple(first[:count])
+
+    def _require_leading(self, name: str, shape: Shape, leading: Shape) -> None:
+        """While tracing, a comparison may be one that only the run can decide."""
+
+        def message() -> str:
+            wanted = f"the leading dimensions of '{self._tensors[0]}', {list(leading)}"
+            return f"{self.name}: '{name}' must have {wanted}, but is {list(shape)}"
+
+        for holds in (len(shape) >= len(leading), *map(eq, shape, leading)):
+            torch._check_with(OperandError, holds, message)
+
+    def _resolve(
+        self, dtype: torch.dtype, gradients: bool, shapes: Sequence[Shape], constants: Sequence[float]
+    ) -> tuple[Kernel, Shape]:
+        """Only the leading dimensions may stay symbolic."""
+        leading = self._leading(shapes)
+        inner = [shape[len(leading) :] if at < self._batched else shape for at, shape in enumerate(shapes)]
+        return self._kernel(
+            dtype, gradients, tuple(tuple(map(int, each)) for each in inner), *constants
+        ), leading
 
     def _new_kernel(
         self, dtype: torch.dtype, gradients: bool, shapes: Sequence[Shape], *constants: float
     ) -> Kernel:
         if dtype not in self._entries:
             raise OperandError(f"{self.name} does not take '{self._tensors[0]}' as {dtype}")
+        named = dict(zip(self._tensors, shapes)), dict(zip(self._constants, constants))
         try:
-            return Kernel(
-                self._entries[dtype],
-                self._batched,
-                dict(zip(self._tensors, map(tuple, shapes))),
-                dict(zip(self._constants, constants)),
-                gradients,
-            )
+            return Kernel(self._entries[dtype], self._batched, *named, gradients)
         except InputError as error:
             raise OperandError(f"{self.name}: {error.message}") from None
 
-    def _fake_kernel(self, values: Sequence[Any], gradients: bool) -> Kernel:
-        kernel = self.kernel(values, gradients)
-        for each in values[1 : self._batched]:
-            torch._check(each.shape[0] == values[0].shape[0], lambda: f"{self.name}: the tokens differ")
-        return kernel
+    def _new_launch(
+        self, dtype: torch.dtype, gradients: bool, constants: Sequence[float], *shapes: Shape
+    ) -> Launch:
+        return Launch(*self._resolve(dtype, gradients, shapes, constants))
+
+    def resolve(self, values: Sequence[Any], gradients: bool) -> tuple[Kernel, Shape]:
+        shapes = [each.shape for each in values[: self.inputs]]
+        return self._resolve(values[0].dtype, gradients, shapes, values[self.inputs :])
+
+    def _fake(self, values: Sequence[Any], gradients: bool) -> list[Tensor]:
+        kernel, leading = self.resolve(values, gradients)
+        return [values[0].new_empty(each.shape(leading), dtype=each.dtype) for each in kernel.outputs]
+
+    def _run(self, values: Sequence[Any], gradients: bool) -> list[Tensor]:
+        inputs, constants = values[: self.inputs], values[self.inputs :]
+        return self._launch(inputs[0].dtype, gradients, constants, *map(_shape_of, inputs)).forward(inputs)
+
+    def _run_backward(self, *values: Any) -> list[Tensor]:
+        inputs, constants = values[: self.inputs], values[self.inputs : -2]
+        launch = self._launch(inputs[0].dtype, True, constants, *map(_shape_of, inputs))
+        return launch.backward(inputs, *values[-2:])
 
     def _as_results(self, outputs: Sequence[Tensor]) -> Tensor | tuple[Tensor, ...]:
         return outputs[0] if self.results == 1 else tuple(outputs[: self.results])
 
-    def _run(self, *values: Any) -> Tensor | tuple[Tensor, ...]:
-        return self._as_results(self.kernel(values, False).forward(values[: self.inputs]))
-
-    def _fake(self, *values: Any) -> Tensor | tuple[Tensor, ...]:
-        return self._as_results(self._fake_kernel(values, False).new_outputs(values[0]))
-
-    def _differentiate(self, *values: Any) -> Any:
+    def _differentiate(self, keys: Any, *values: Any) -> Any:
         if _is_differentiated(values[: self.inputs]):
             return self._as_results(_apply(_Forward, self, *values))
+        if keys.raw_repr() == _PLAIN_KEYS:  # a second dispatch could only lead here
+            return self._as_results(self._run(values, False))
         with _below_autograd():
             return self.call(*values)
 
@@ -119,7 +160,7 @@ def _define(
 ) -> Callable[..., Any]:
     _library.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
     _library.impl(name, run, "CPU")
-    _library.impl(name, autograd, "Autograd")
+    _library.impl(name, autograd, "Autograd", with_keyset=True)
     torch.library.register_fake(f"plait::{name}", fake, lib=_library)
     operator: Callable[..., Any] = getattr(torch.ops.plait, name).default
     return operator
@@ -136,7 +177,7 @@ class _Forward(torch.autograd.Function):  # type: ignore[misc]
         with _below_autograd():
             outputs = operator.forward(*values)
         ctx.operator, ctx.constants = operator, values[operator.inputs :]
-        kept = [outputs[number] for number in operator.kernel(values, True).kept]
+        kept = [outputs[number] for number in operator.resolve(values, True)[0].kept]
         ctx.save_for_backward(*values[: operator.inputs], *kept)
         ctx.mark_non_differentiable(*outputs[operator.results :])
         return tuple(outputs)

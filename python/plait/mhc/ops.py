@@ -26,10 +26,18 @@ _stream_distribute_mix_add = Operator(
 
 _PARAMETERS = "hc_fn hc_scale hc_base"
 _hc_pre = Operator(
-    "hc_pre", _in_both_types("hc_pre"), "x", _PARAMETERS, "int iters, float eps, float norm_eps", results=3
+    "hc_pre",
+    _in_both_types("hc_pre"),
+    "x",
+    _PARAMETERS,
+    "int iters, float eps, float norm_eps",
+    results=3,
+    inner=2,
 ).call
-_hc_post = Operator("hc_post", _in_both_types("hc_post"), "f residual post comb").call
-_hc_head = Operator("hc_head", _in_both_types("hc_head"), "x", _PARAMETERS, "float eps, float norm_eps").call
+_hc_post = Operator("hc_post", _in_both_types("hc_post"), "f residual post comb", inner=1).call
+_hc_head = Operator(
+    "hc_head", _in_both_types("hc_head"), "x", _PARAMETERS, "float eps, float norm_eps", inner=2
+).call
 _hc_split_sinkhorn = Operator(
     "hc_split_sinkhorn",
     {_F32: "hc_split_sinkhorn"},
@@ -37,6 +45,7 @@ _hc_split_sinkhorn = Operator(
     "hc_scale hc_base",
     "int n, int iters, float eps",
     results=3,
+    inner=1,
 ).call
 
 
@@ -90,20 +99,6 @@ def fused_rmsnorm_matmul(x_flat: Tensor, phi_concat: Tensor) -> Tensor:
 # ---- Form B ----
 
 
-def _as_rows(name: str, tensor: Tensor, leading: torch.Size, inner: int) -> Tensor:
-    """The operators have one axis of tokens."""
-    if tensor.dim() != len(leading) + inner or tensor.shape[:-inner] != leading:
-        raise OperandError(
-            f"'{name}' must have the leading dimensions {list(leading)} and {inner} more, "
-            f"not {list(tensor.shape)}"
-        )
-    return tensor.flatten(0, -inner - 1) if leading else tensor.unsqueeze(0)
-
-
-def _as_leading(rows: Tensor, leading: torch.Size) -> Tensor:
-    return rows if len(leading) == 1 else rows.view(*leading, *rows.shape[1:])
-
-
 def hc_pre(
     x: Tensor,
     hc_fn: Tensor,
@@ -118,54 +113,38 @@ def hc_pre(
     `hc_fn` is [n * (n + 2), n * C], `hc_scale` [3] and `hc_base` [n * (n + 2)]. `u` has the type of `x`,
     while `post` [..., n] and `comb` [..., n, n] are f32.
     """
-    leading = streams("x", x).shape[:-2]
-    u, post, comb = _hc_pre(
-        _as_rows("x", x, leading, 2),
-        f32("hc_fn", hc_fn),
-        f32("hc_scale", hc_scale),
-        f32("hc_base", hc_base),
-        count("iters", iters, 1),
-        eps,
-        norm_eps,
-    )
-    return _as_leading(u, leading), _as_leading(post, leading), _as_leading(comb, leading)
+    tensors = streams("x", x), f32("hc_fn", hc_fn), f32("hc_scale", hc_scale), f32("hc_base", hc_base)
+    out: tuple[Tensor, Tensor, Tensor] = _hc_pre(*tensors, count("iters", iters, 1), eps, norm_eps)
+    return out
 
 
 def hc_post(f: Tensor, residual: Tensor, post: Tensor, comb: Tensor) -> Tensor:
     """The new streams, in the type of `residual`: `post[j] * f + sum(comb[i, j] * residual[i] for i)`."""
-    leading = streams("residual", residual).shape[:-2]
-    # Under autocast a sublayer's type may differ from the streams', and neither is rounded for the other.
-    convert = bf16 if getattr(f, "dtype", None) == residual.dtype == _BF16 else f32
-    out: Tensor = _hc_post(
-        _as_rows("f", convert("f", f), leading, 1),
-        _as_rows("residual", convert("residual", residual), leading, 2),
-        _as_rows("post", f32("post", post), leading, 1),
-        _as_rows("comb", f32("comb", comb), leading, 2),
-    )
-    return _as_leading(out if out.dtype == residual.dtype else out.to(residual.dtype), leading)
+    dtype = streams("residual", residual).dtype
+    post, comb = f32("post", post), f32("comb", comb)
+    out: Tensor
+    if getattr(f, "dtype", None) == dtype:
+        out = _hc_post(streams("f", f), residual, post, comb)
+    else:  # as under autocast; neither is rounded to suit the other
+        out = _hc_post(f32("f", f), residual.float(), post, comb).to(dtype)
+    return out
 
 
 def hc_head(
     x: Tensor, hc_fn: Tensor, hc_scale: Tensor, hc_base: Tensor, eps: float = 1e-6, norm_eps: float = 1e-6
 ) -> Tensor:
     """Collapses the streams [..., n, C] to [..., C]. `hc_fn` is [n, n * C], `hc_scale` [1], `hc_base` [n]."""
-    leading = streams("x", x).shape[:-2]
-    parameters = f32("hc_fn", hc_fn), f32("hc_scale", hc_scale), f32("hc_base", hc_base)
-    return _as_leading(_hc_head(_as_rows("x", x, leading, 2), *parameters, eps, norm_eps), leading)
+    tensors = streams("x", x), f32("hc_fn", hc_fn), f32("hc_scale", hc_scale), f32("hc_base", hc_base)
+    out: Tensor = _hc_head(*tensors, eps, norm_eps)
+    return out
 
 
 def hc_split_sinkhorn(
     z: Tensor, hc_scale: Tensor, hc_base: Tensor, hc_mult: int = 4, iters: int = 20, eps: float = 1e-6
 ) -> tuple[Tensor, Tensor, Tensor]:
     """From a normalised projection [..., n * (n + 2)], the gates `pre` and `post` and the matrix `comb`."""
-    z = f32("z", z)
-    leading = z.shape[:-1]
-    pre, post, comb = _hc_split_sinkhorn(
-        _as_rows("z", z, leading, 1),
-        f32("hc_scale", hc_scale),
-        f32("hc_base", hc_base),
-        count("hc_mult", hc_mult, 1),
-        count("iters", iters, 1),
-        eps,
+    tensors = f32("z", z), f32("hc_scale", hc_scale), f32("hc_base", hc_base)
+    out: tuple[Tensor, Tensor, Tensor] = _hc_split_sinkhorn(
+        *tensors, count("hc_mult", hc_mult, 1), count("iters", iters, 1), eps
     )
-    return _as_leading(pre, leading), _as_leading(post, leading), _as_leading(comb, leading)
+    return out
