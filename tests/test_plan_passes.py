@@ -284,7 +284,9 @@ def test_pack_leaves_an_operand_whose_vectors_run_across_the_rows(plait):
 
 def test_prefetch_reaches_for_the_next_tile(plait):
     result = after(plait, lowered(plait, SOFTMAX), f"{UP_TO_FUSION},fuse-rows,fuse-stages,vectorise,prefetch")
-    assert re.search(r"prefetch x\[first \* 300 \+ row \* 300 .* \+ 4800\]", result)
+    assert re.search(
+        r"prefetch x\[first \* 300 \+ select\(first \+ 16 < last, row \* 300 .* 4800, 0\)", result
+    )
 
 
 def test_lower_tasklets(plait):
