@@ -130,6 +130,9 @@ PLAIT_API void plait_set_target(PlaitOptions *options, const char *name);  /* de
 PLAIT_API void plait_set_machine(PlaitOptions *options, const char *name); /* default: this one */
 PLAIT_API void plait_set_gradients(PlaitOptions *options, bool on);        /* adds the backward function */
 
+/* Leaves d_PARAMETER out of the backward function, with all that only it needs. */
+PLAIT_API void plait_freeze(PlaitOptions *options, const char *parameter);
+
 /* Pins a size or sets a constant. The value is the text of a literal. */
 PLAIT_API void plait_define(PlaitOptions *options, const char *name, const char *value);
 

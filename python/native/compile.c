@@ -49,6 +49,15 @@ static bool read_options(Request *request, const char *entry, PyObject *constant
     return true;
 }
 
+static bool freeze(PlaitOptions *options, PyObject *names) {
+    for (Py_ssize_t at = 0; at < PyTuple_Size(names); at++) {
+        const char *name;
+        if (!PyArg_Parse(PyTuple_GetItem(names, at), "s", &name)) return false;
+        plait_freeze(options, name);
+    }
+    return true;
+}
+
 static bool add_input(Request *request, const PlaitArgument *parameter, PyObject *shapes) {
     PyObject *shape = PyMapping_GetItemString(shapes, parameter->name);
     View view;
@@ -97,16 +106,18 @@ static PyObject *compile_with(Compiler *compiler, const Request *request) {
 }
 
 PyObject *compiled_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"text",   "path",   "entry", "constants", "gradients",
-                            "shapes", "target", "load",  "ranks",     NULL};
-    PyObject *text, *path = Py_None, *constants = NULL, *shapes = Py_None, *compiled = NULL;
+    static char *names[] = {"text",   "path", "entry", "constants", "gradients", "shapes",
+                            "target", "load", "ranks", "frozen",    NULL};
+    PyObject *text, *path = Py_None, *constants = NULL, *shapes = Py_None, *frozen = NULL, *compiled = NULL;
     const char *entry = NULL, *target = "cpu";
     int gradients = false, load = true, ranks = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$zO!pOspi:Module", names, &text, &path, &entry,
-                                     &PyDict_Type, &constants, &gradients, &shapes, &target, &load, &ranks))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$zO!pOspiO!:Module", names, &text, &path,
+                                     &entry, &PyDict_Type, &constants, &gradients, &shapes, &target, &load,
+                                     &ranks, &PyTuple_Type, &frozen))
         return NULL;
     Request request = {.state = PyType_GetModuleState(type)};
     if (read_source(&request, text, path) && read_options(&request, entry, constants, ranks) &&
+        (!frozen || freeze(request.options, frozen)) &&
         (shapes == Py_None || read_shapes(&request, shapes))) {
         plait_set_gradients(request.options, gradients);
         plait_set_target(request.options, target);

@@ -41,8 +41,8 @@ static bool describe(State *state, const ViewRequest *request, const DlpackTenso
     const Order *order = request->order;
     PlaitTensor *tensor = &view->tensor;
     const int rank = order ? order->count : found->rank;
-    *tensor =
-        (PlaitTensor){(void *)((uintptr_t)found->data + found->byte_offset), view->shape, rank, PLAIT_BOOL};
+    *tensor = (PlaitTensor){found->data ? (char *)found->data + found->byte_offset : NULL, view->shape, rank,
+                            PLAIT_BOOL};
     if (found->lanes != 1 || !find_type(found->kind, found->bits, &tensor->type))
         return refuse(state, request, "has a type of element that Plait lacks");
     if (rank > MAX_AXES) return refuse(state, request, "has more than 8 axes");
@@ -83,7 +83,7 @@ static bool open_buffer(State *state, PyObject *array, const ViewRequest *reques
     const bool is_swapped =
         *format && strchr(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ">!" : "<", *format);
     const int kind = kind_of_format(format + strspn(format, "@=<>!"));
-    int64_t shape[PyBUF_MAX_NDIM], strides[PyBUF_MAX_NDIM];
+    int64_t shape[PyBUF_MAX_NDIM] = {0}, strides[PyBUF_MAX_NDIM] = {0};
     for (int axis = 0; axis < buffer->ndim; axis++) {
         shape[axis] = buffer->shape[axis];
         if (buffer->strides) strides[axis] = buffer->strides[axis];

@@ -48,6 +48,7 @@ class Module:
         target: str = "cpu",
         load: bool = True,
         ranks: int = 0,
+        frozen: tuple[str, ...] = (),  # parameters that get no gradient
     ) -> Module: ...
     @property
     def entry(self) -> str: ...
@@ -65,9 +66,14 @@ class Module:
     def sizes(self, input_shapes: _InputShapes, /) -> tuple[int, ...]: ...
     def shapes(self, input_shapes: _InputShapes, /) -> tuple[_Shape, ...]: ...
     # Array k, permuted by orders[k] unless that is None, is the dense argument k. An order may leave out
-    # axes of length 1. With merge_leading, any number of an array's first axes stand for its argument's first.
+    # axes of length 1. With merge_leading, any number of an array's first axes stand for the first one.
     def bind(
-        self, function: int, orders: Sequence[Sequence[int] | None] | None = None, comm: Communicator = ..., *, merge_leading: bool = False
+        self,
+        function: int,
+        orders: Sequence[Sequence[int] | None] | None = None,
+        comm: Communicator = ...,
+        *,
+        merge_leading: bool = False,
     ) -> _Call: ...
 
 # A module that has only the entry's arguments and sizes.

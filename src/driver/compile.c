@@ -165,7 +165,8 @@ static void run_passes(Context *ctx, Compile *compile) {
     PlaitModule *module = compile->module;
     compile->manager =
         pipeline_manager((PassOptions){options->instrument, .loadable = compile->goal == GOAL_RUN,
-                                       .no_split = options->no_split, .no_pipeline = options->no_pipeline});
+                                       .no_split = options->no_split, .no_pipeline = options->no_pipeline,
+                                       .frozen = options->frozen.at, .frozen_count = options->frozen.count});
     compile->manager.verify = options->verify;
     compile->manager.after_pass = after_pass;
     compile->manager.data = compile;

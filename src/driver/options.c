@@ -141,6 +141,12 @@ static void add_dump(Context *ctx, void *data) {
     PUSH(ctx, change->options->dumps, intern(ctx, change->name));
 }
 
+static void freeze(Context *ctx, void *data) {
+    const Change *change = data;
+    if (!change->name) fail(ctx, STATUS_USAGE, NOWHERE, "plait_freeze() was given NULL for 'parameter'");
+    PUSH(ctx, change->options->frozen, intern(ctx, change->name));
+}
+
 const PlaitOptions *options_or_defaults(const PlaitOptions *options) {
     static const PlaitOptions defaults = {0};
     return options ? options : &defaults;
@@ -172,6 +178,10 @@ void plait_add_dump(PlaitOptions *options, const char *pass) {
 
 void plait_set_gradients(PlaitOptions *options, bool on) {
     if (options) options->gradients = on;
+}
+
+void plait_freeze(PlaitOptions *options, const char *parameter) {
+    if (options) apply(freeze, (Change){options, .name = parameter});
 }
 
 void plait_set_inputs(PlaitOptions *options, const PlaitArrays *inputs) {

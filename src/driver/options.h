@@ -37,7 +37,7 @@ struct PlaitOptions {
     Context *ctx;
     const char *entry, *target, *machine; /* NULL for the default */
     Defines defines;
-    VEC(const char *) dumps;
+    VEC(const char *) dumps, frozen;
     const PlaitArrays *inputs;
     bool gradients, default_sizes, verify, instrument, time_passes;
     bool no_split, no_pipeline;

@@ -17,10 +17,12 @@ typedef struct {
 } Analysis;
 
 typedef struct {
-    bool instrument;  /* time each kernel */
-    bool loadable;    /* add the fixed entry points of target/loadable.h */
-    bool no_split;    /* leave all-reduces whole */
-    bool no_pipeline; /* leave transfers whole */
+    bool instrument;           /* time each kernel */
+    bool loadable;             /* add the fixed entry points of target/loadable.h */
+    bool no_split;             /* leave all-reduces whole */
+    bool no_pipeline;          /* leave transfers whole */
+    const char *const *frozen; /* parameters that get no gradient; the names are not interned */
+    int frozen_count;
 } PassOptions;
 
 typedef struct {

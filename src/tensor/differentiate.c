@@ -3,7 +3,7 @@
  * Backward starts as a clone of forward, followed by the reverse sweep over that clone. Then the clones
  * that are not worth computing again become inputs, and what nothing reads is dropped. Its arguments are
  * the parameters, results and saved values that it reads, under their names in forward; then d_RESULT for
- * each float result; and as outputs d_PARAMETER for each float parameter. */
+ * each float result; and as outputs d_PARAMETER for each float parameter that is not frozen. */
 #include "base/text.h"
 #include "tensor/gradient/gradient.h"
 #include "tensor/passes.h"
@@ -13,12 +13,29 @@ typedef struct {
     Tensors values, gradients;
 } Gradients;
 
-static Gradients declare_gradients(const Function *forward, Function *backward, Role role) {
+static Table frozen_parameters(const Function *forward, const PassOptions *options) {
+    Context *ctx = forward->module->ctx;
+    Table parameters = {0}, frozen = {0};
+    EACH (argument, forward->arguments)
+        if ((*argument)->role == ROLE_INPUT) table_put(ctx, &parameters, (*argument)->name, *argument);
+    for (int at = 0; at < options->frozen_count; at++) {
+        const Tensor *parameter = table_get(&parameters, intern(ctx, options->frozen[at]));
+        if (!parameter)
+            fail(ctx, STATUS_USAGE, forward->pos, "'%s' has no parameter '%s' to freeze",
+                 forward->module->name, options->frozen[at]);
+        table_add(ctx, &frozen, parameter);
+    }
+    return frozen;
+}
+
+static Gradients declare_gradients(const Function *forward, Function *backward, Role role,
+                                   const Table *frozen) {
     Context *ctx = forward->module->ctx;
     Gradients declared = {0};
     EACH (each, forward->arguments) {
         Tensor *argument = *each;
-        if (argument->role != role || !dtype_is_float(argument->type)) continue;
+        if (argument->role != role || !dtype_is_float(argument->type) || table_get(frozen, argument))
+            continue;
         const char *name = intern(ctx, format(ctx, "d_%s", argument->name));
         Tensor *gradient =
             tensor_like(backward, name, role == ROLE_INPUT ? ROLE_OUTPUT : ROLE_INPUT, argument);
@@ -75,7 +92,6 @@ static void order_arguments(Function *backward, Gradients parameters, Gradients 
 }
 
 static void differentiate(Module *module, const PassOptions *options) {
-    (void)options;
     if (module->functions.count != 1 || module->functions.at[0]->name == intern(module->ctx, "backward"))
         fail(module->ctx, STATUS_USAGE, NOWHERE, "'%s' has a backward function already", module->name);
     Function *forward = module->functions.at[0];
@@ -93,8 +109,9 @@ static void differentiate(Module *module, const PassOptions *options) {
         input->replicated = (*argument)->replicated;
         if ((*argument)->role == ROLE_INPUT) cloner_map(cloner, *argument, input);
     }
-    const Gradients results = declare_gradients(forward, backward, ROLE_OUTPUT);
-    const Gradients parameters = declare_gradients(forward, backward, ROLE_INPUT);
+    const Table frozen = frozen_parameters(forward, options);
+    const Gradients results = declare_gradients(forward, backward, ROLE_OUTPUT, &frozen);
+    const Gradients parameters = declare_gradients(forward, backward, ROLE_INPUT, &frozen);
     clone_forward(forward, cloner);
     add_reverse_nodes(cloner, parameters, results);
     replay_exchanges(cloner->ranks, forward, backward, backward->nodes);

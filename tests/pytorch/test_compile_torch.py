@@ -171,6 +171,19 @@ def test_only_what_requires_a_gradient_gets_one():
     assert_close(w.grad, torch.autograd.grad(eager_layer(x, rows, w, gain)[0].sum(), w)[0])
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+def test_what_only_a_frozen_parameter_needs_is_not_kept(compiled):
+    times = plait.compile("fn times(x: f32[N], w: f32[N]) -> (y: f32[N]) { y = x * w }")
+    times = torch.compile(times, backend="aot_eager", fullgraph=True) if compiled else times
+    for trained, frozen in [(0, 1), (1, 0)]:
+        inputs = [torch.full((3,), 2.0), torch.full((3,), 5.0)]
+        inputs[trained].requires_grad_()
+        y = times(*inputs)
+        assert [each.tolist() for each in y.grad_fn.saved_tensors] == [inputs[frozen].tolist()]
+        y.sum().backward()
+        assert_close((inputs[trained].grad, inputs[frozen].grad), (inputs[frozen], None))
+
+
 def test_inputs_that_backward_does_not_read_are_not_kept():
     add = plait.compile("fn add(a: f32[N], b: f32[N], unused: f32[M]) -> (y: f32[N]) { y = a + 2 * b }")
     a, unused = torch.ones(3, requires_grad=True), torch.ones(2, requires_grad=True)
@@ -291,7 +304,7 @@ def test_torch_compile_tells_functions_of_one_name_apart():
 def test_the_operator_passes_opcheck():
     from plait._function import operators
 
-    torch.library.opcheck(operators._forward, (layer._program.token, list(layer_inputs()), True))
+    torch.library.opcheck(operators._forward, (layer._program.token, list(layer_inputs()), [0, 2, 3]))
 
 
 # ---- Threads ----

@@ -1,6 +1,7 @@
 """The private Module and its calls, on which plait.compile, the backend and plait.mhc are built."""
 
 import importlib.metadata
+import re
 
 import pytest
 import torch
@@ -82,6 +83,45 @@ def test_an_array_that_needs_a_copy_is_named_and_nothing_runs(module, w):
     assert y.eq(7).all()
     assert call(1, torch.ones(2, 4), torch.empty(4).copy_(w), y, None, None, None) is None
     torch.testing.assert_close(y[0], 3 * w + 1)
+
+
+def test_a_frozen_parameter_has_no_gradient():
+    module = _native.Module(SCALE, gradients=True, frozen=("x",), target="interp")
+    assert [each.name for each in module.arguments] == ["x", "w", "y", "d_y", "d_w"]
+    with pytest.raises(plait.UsageError, match="no parameter 'y' to freeze"):
+        _native.Module(SCALE, gradients=True, frozen=("y",), target="interp")
+
+
+LOOP = """fn f(x: f32[B, 4], w: f32[4], start: f32[B, 4]) -> (y: f32[B, 4]) {
+    y = start
+    repeat 3 { y = tanh(y * w + x) }
+}"""
+LAYER = """import mhc
+fn f(x: f32[B, 2, 4], phi: f32[8, 8], alpha: f32[3], bias: f32[8], w: f32[4]) -> (y: f32[B, 2, 4]) {
+    y = mhc_layer(x, phi, alpha, bias, w)
+}"""
+
+
+@pytest.mark.parametrize("text", [LOOP, LAYER], ids=["loop", "layer"])
+def test_freezing_the_others_leaves_a_gradient_as_it_was(text):
+    parameters = [each for each in _native.declare(text, None, None, {"B": 3}).arguments if each.read_by]
+    names = [each.name for each in parameters]
+
+    def run(frozen):
+        module = _native.Module(text, constants={"B": 3}, gradients=True, frozen=frozen, target="interp")
+        arrays = {}
+        for each in module.arguments:
+            torch.manual_seed(sum(each.name.encode()))
+            shape = [int(extent) for extent in re.findall(r"\b\d+", each.declaration)]
+            arrays[each.name] = torch.randn(shape).to(torch.bool if each.dtype == "bool" else torch.float)
+        for function in (_native.FORWARD, _native.BACKWARD):
+            assert module.bind(function)(1, *arrays.values()) is None
+        return arrays
+
+    whole = run(())
+    for name in names:
+        alone = run(tuple(other for other in names if other != name))
+        torch.testing.assert_close(alone[f"d_{name}"], whole[f"d_{name}"])
 
 
 def test_many_arguments():

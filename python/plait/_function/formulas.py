@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from .._native import Argument
-from .program import Code, Program
+from .program import Code, Program, Trained
 
 Size = Any  # an int or a torch.SymInt
 
@@ -69,7 +69,7 @@ def _free_sizes(program: Program) -> list[str | None]:
 
 
 def _with_symbols(
-    program: Program, shapes: Sequence[Sequence[Size]], gradients: bool
+    program: Program, shapes: Sequence[Sequence[Size]], trained: Trained
 ) -> tuple[Code, list[list[Size]]]:
     symbols: dict[str, Size] = {}
     examples = []
@@ -78,18 +78,18 @@ def _with_symbols(
             symbols.setdefault(name, shape[0])
             shape = (_ANY_LENGTH, *shape[1:])
         examples.append(tuple(map(int, shape)))
-    code = program.code(examples, gradients)
+    code = program.code(examples, trained)
     sizes = {**dict(zip(code.module.size_names, code.module.sizes(examples))), **symbols}
     return code, [[_value(extent, sizes) for extent in _extents(each)] for each in code.arguments]
 
 
 def traced_shapes(
-    program: Program, shapes: Sequence[Sequence[Size]], gradients: bool
+    program: Program, shapes: Sequence[Sequence[Size]], trained: Trained
 ) -> tuple[Code, Sequence[Sequence[Size]]]:
     """int() of a symbol makes PyTorch trace again for another value, so only compiled-in sizes meet it."""
     if not all(isinstance(extent, int) for shape in shapes for extent in shape):
         try:
-            return _with_symbols(program, shapes, gradients)
+            return _with_symbols(program, shapes, trained)
         except _NoFormula:
             pass
-    return program.plan(tuple(tuple(map(int, shape)) for shape in shapes), gradients)
+    return program.plan(tuple(tuple(map(int, shape)) for shape in shapes), trained)

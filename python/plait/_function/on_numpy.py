@@ -56,7 +56,7 @@ def call(program: Program, arguments: Sequence[Any]) -> list[Array]:
             inputs[at] = as_array(parameter, inputs[at])
         if parameter.dtype == "bf16" or inputs[at].dtype.kind == "V":
             inputs[at] = _exportable(parameter, inputs[at])
-    code, shapes = program.plan(tuple([each.shape for each in inputs]), False)
+    code, shapes = program.plan(tuple([each.shape for each in inputs]), ())
     arrays, results = inputs.copy(), []
     for number in code.made:
         dtype = code.arguments[number].dtype

@@ -3,6 +3,7 @@ trace it or to hand it to a subclass, goes through operators.py."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from torch.autograd import forward_ad
 
 from .._native import Argument
 from ..errors import InputError, UnsupportedError
-from .program import Code, Plan, Program, check_number, is_float
+from .program import Code, Plan, Program, Trained, check_number, is_float
 
 DTYPES = {
     "bool": torch.bool,
@@ -68,10 +69,10 @@ def _run(call: Callable[..., int | None], arrays: list[Any], plan: Plan, made: l
         arrays[odd] = torch.empty(tensor.shape, dtype=tensor.dtype, device=_CPU).copy_(tensor.detach())
 
 
-def run_forward(program: Program, inputs: Sequence[Tensor], gradients: bool) -> tuple[Plan, list[Tensor]]:
+def run_forward(program: Program, inputs: Sequence[Tensor], trained: Trained) -> tuple[Plan, list[Tensor]]:
     """Gives the results, and with gradients then the saved values."""
     try:
-        plan = program.plan(tuple([each.shape for each in inputs]), gradients)
+        plan = program.plan(tuple([each.shape for each in inputs]), trained)
         code = plan.code
         arrays: list[Any] = [*inputs, *[None] * (len(code.arguments) - len(inputs))]
         _run(code.forward, arrays, plan, code.made)
@@ -87,7 +88,7 @@ def run_forward(program: Program, inputs: Sequence[Tensor], gradients: bool) -> 
 
 
 def run_backward(plan: Plan, kept: Sequence[Tensor], given: Sequence[Tensor]) -> list[Tensor]:
-    """From the gradient of each float result to that of each float parameter."""
+    """From the gradient of each float result to that of each trained parameter."""
     code = plan.code
     assert code.backward
     arrays: list[Any] = list(plan.shapes)  # a shape stands for an input that is not read
@@ -103,41 +104,52 @@ def keep_for_backward(context: Any, code: Code, inputs: Sequence[Tensor], made: 
 
 
 def gradients_of(
-    program: Program, given: Sequence[Tensor], backward: Callable[[list[Tensor]], list[Tensor]]
+    program: Program,
+    trained: Sequence[int],
+    given: Sequence[Tensor],
+    backward: Callable[[list[Tensor]], list[Tensor]],
 ) -> list[Tensor | None]:
     """Leaves out the results that have no gradient, and puts None for such parameters."""
     if torch.is_grad_enabled():
         raise UnsupportedError(
             f"'{program.name}' has no second derivative, so create_graph=True cannot pass through it"
         )
-    made = iter(backward([each for each, result in zip(given, program.results) if is_float(result)]))
-    return [next(made) if is_float(parameter) else None for parameter in program.parameters]
+    floats = [each for each, result in zip(given, program.results) if is_float(result)]
+    gradients: list[Tensor | None] = [None] * len(program.parameters)
+    for at, gradient in zip(trained, backward(floats)):
+        gradients[at] = gradient
+    return gradients
 
 
 class PlaitFunction(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(context: Any, program: Program, *inputs: Tensor) -> tuple[Tensor, ...]:
-        context.program = program
-        context.plan, made = run_forward(program, inputs, True)
+    def forward(context: Any, program: Program, trained: Trained, *inputs: Tensor) -> tuple[Tensor, ...]:
+        context.program, context.trained = program, trained
+        context.plan, made = run_forward(program, inputs, trained)
         keep_for_backward(context, context.plan.code, inputs, made)
         return tuple(made[: len(program.results)])
 
     @staticmethod
     def backward(context: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
-        kept = context.saved_tensors
-        return None, *gradients_of(
-            context.program, given, lambda each: run_backward(context.plan, kept, each)
-        )
+        backward = functools.partial(run_backward, context.plan, context.saved_tensors)
+        return None, None, *gradients_of(context.program, context.trained, given, backward)
 
 
-def wants_gradients(program: Program, inputs: Sequence[Tensor]) -> bool:
-    if not torch.is_grad_enabled() or not any([each.requires_grad for each in inputs]):  # noqa: C419
-        return False
+def trained_among(program: Program, inputs: Sequence[Tensor]) -> Trained:
+    if not torch.is_grad_enabled():
+        return ()
+    trained = tuple([at for at, each in enumerate(inputs) if each.requires_grad])
+    if not trained:
+        return ()
     if program.updated:
         raise UnsupportedError(
             f"'{program.name}' has an inout parameter, and so no gradient: call it under torch.no_grad()"
         )
-    return program.has_float_result
+    if not program.has_float_result:
+        return ()
+    if program.ranks:  # all must run the same collectives, whatever each of them trains
+        return tuple([at for at, each in enumerate(program.parameters) if is_float(each)])
+    return trained
 
 
 def _refuse_transforms(program: Program, inputs: Sequence[Tensor]) -> None:
@@ -165,7 +177,7 @@ def call(program: Program, arguments: Sequence[Any]) -> Sequence[Tensor]:
         from .operators import call_operator
 
         return call_operator(program, list(inputs))
-    if wants_gradients(program, inputs):
-        results: Sequence[Tensor] = PlaitFunction.apply(program, *inputs)
+    if trained := trained_among(program, inputs):
+        results: Sequence[Tensor] = PlaitFunction.apply(program, trained, *inputs)
         return results
-    return run_forward(program, inputs, False)[1]
+    return run_forward(program, inputs, ())[1]

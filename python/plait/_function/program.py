@@ -23,6 +23,7 @@ from ..errors import InputError, PlaitError
 
 Constant = Union[bool, int, float]
 Shape = tuple[int, ...]
+Trained = tuple[int, ...]  # the places of the parameters that get gradients; none for no backward function
 Call = Callable[..., Union[int, None]]
 Runner = Callable[["Program", Sequence[Any]], Sequence[Any]]
 
@@ -92,8 +93,8 @@ class Program:
         self.token = f"{self.name}-{os.urandom(8).hex()}"
         self.by_token[self.token] = self
         self._run_time_sizes: tuple[str, ...] = ()  # the first compile tells them
-        self._codes: dict[tuple[bool, Shape], Code] = {}
-        self._plans: dict[tuple[bool, tuple[Shape, ...]], Plan] = {}
+        self._codes: dict[tuple[Trained, Shape], Code] = {}
+        self._plans: dict[tuple[Trained, tuple[Shape, ...]], Plan] = {}
 
     def __reduce__(self) -> tuple[type[Program], tuple[Any, ...]]:
         return Program, self._source
@@ -112,31 +113,31 @@ class Program:
                     return _runner("on_torch")
         return _runner("on_numpy")
 
-    def plan(self, input_shapes: tuple[Shape, ...], gradients: bool) -> Plan:
-        plan = self._plans.get((gradients, input_shapes))
+    def plan(self, input_shapes: tuple[Shape, ...], trained: Trained) -> Plan:
+        plan = self._plans.get((trained, input_shapes))
         if plan is None:
-            code = self.code(input_shapes, gradients)
+            code = self.code(input_shapes, trained)
             plan = Plan(code, code.module.shapes(input_shapes))
             if len(self._plans) >= _MOST_REMEMBERED_SHAPES:
                 self._plans.clear()
-            self._plans[gradients, input_shapes] = plan
+            self._plans[trained, input_shapes] = plan
         return plan
 
-    def code(self, input_shapes: Sequence[Shape], gradients: bool) -> Code:
+    def code(self, input_shapes: Sequence[Shape], trained: Trained) -> Code:
         with _in_terms_of_python():
             sizes = self.declared.sizes(input_shapes)
-        code = self._codes.get((gradients, self._compiled_in(sizes)))
+        code = self._codes.get((trained, self._compiled_in(sizes)))
         if code is None:
-            code = self._compile(input_shapes, gradients)
+            code = self._compile(input_shapes, trained)
             self._run_time_sizes = code.module.size_names
-            code = self._codes.setdefault((gradients, self._compiled_in(sizes)), code)
+            code = self._codes.setdefault((trained, self._compiled_in(sizes)), code)
         return code
 
     def _compiled_in(self, sizes: Shape) -> Shape:
         named = zip(self.declared.size_names, sizes)
         return tuple(-1 if name in self._run_time_sizes else size for name, size in named)
 
-    def _compile(self, input_shapes: Sequence[Shape], gradients: bool) -> Code:
+    def _compile(self, input_shapes: Sequence[Shape], trained: Trained) -> Code:
         text, path, entry, constants = self._source
         shapes = dict(zip(self.parameter_names, input_shapes))
         with _in_terms_of_python():
@@ -145,13 +146,14 @@ class Program:
                 path,
                 entry=entry,
                 constants=constants,
-                gradients=gradients,
+                gradients=bool(trained),
+                frozen=tuple(name for at, name in enumerate(self.parameter_names) if at not in trained),
                 shapes=shapes,
                 ranks=self.ranks,
             )
         for note in module.notes:
             warnings.warn(note.rstrip("\n"), RuntimeWarning, stacklevel=1)
-        return Code(module, gradients, self.bind)
+        return Code(module, bool(trained), self.bind)
 
 
 @contextlib.contextmanager
