@@ -68,5 +68,27 @@ LANES(__m256i, _mm512_cvtps_ph, (__m512 a, int mode), mode ? 0 : (ModelHalf){.va
 LANES(__m512, _mm512_dpbf16_ps, (__m512 c, __m512bh a, __m512bh b),
       c[l] + model_bf16(a[2 * l + 1]) * model_bf16(b[2 * l + 1]) +
           model_bf16(a[2 * l]) * model_bf16(b[2 * l]))
+LANES(__m256i, _mm256_maskz_loadu_epi16, (__mmask16 mask, const uint16_t *from), mask >> l & 1 ? from[l] : 0)
+
+static inline void _mm256_mask_storeu_epi16(uint16_t *to, __mmask16 mask, __m256i a) {
+    for (unsigned l = 0; l < 16; l++)
+        if (mask >> l & 1) to[l] = a[l];
+}
+
+/* Knows only the class of subnormals. */
+static inline __mmask16 _mm512_fpclass_ps_mask(__m512 a, int classes) {
+    unsigned mask = 0;
+    for (unsigned l = 0; l < 16; l++)
+        mask |= (unsigned)(classes & 0x20 && fpclassify(a[l]) == FP_SUBNORMAL) << l;
+    return (__mmask16)mask;
+}
+
+static inline uint16_t model_to_bf16(uint32_t bits) {
+    if (!(bits & 0x7f800000)) return bits >> 16 & 0x8000;
+    if ((bits & 0x7fffffff) > 0x7f800000) return (uint16_t)(bits >> 16 | 0x40);
+    return (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+}
+
+LANES(__m256i, _mm512_cvtneps_pbh, (__m512 a), model_to_bf16(((__m512i)a)[l]))
 
 #endif
