@@ -261,3 +261,38 @@ def test_calls_from_several_threads_and_in_inference_mode():
     torch.testing.assert_close(results, [gated(x, w) for x in inputs])
     with torch.inference_mode():
         torch.testing.assert_close(candidate(inputs[0].clone(), w), results[0])
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_small_update_of_a_large_input_does_not_rewrite_it(dynamic):
+    def function(keys, values, counts, log, positions, key):
+        before = keys[0, :2].sum()
+        keys.index_copy_(1, positions, key * 2)
+        values[:, positions] = key + before
+        counts[:, 3:5] += key
+        log[:, 7] = key[:, 0]
+        return (keys * values + counts - log).sum(1)
+
+    args = (
+        *torch.randn(4, 2, 300, 16, dtype=torch.float64),
+        torch.tensor([1, 9]),
+        torch.randn(2, 2, 16).double(),
+    )
+    assert_like_eager(function, compiled(function, dynamic=dynamic, target="interp"), *args)
+    if not dynamic:
+        explanation = plait.explain(function, *args)
+        assert len(explanation.fallbacks) >= 4
+        assert not any("inout" in each.source for each in explanation.regions)
+
+
+def test_an_update_waits_if_the_old_value_is_read_after_it():
+    def function(x, y, z, row):
+        x[1] = x[0]
+        changed = y.select_scatter(row, 0, 1)
+        old = y[1] + changed[1]
+        y.copy_(changed)
+        z[2] = row
+        return old, x.sum(0), z[2], z.clone()
+
+    args = *torch.randn(3, 300, 32, dtype=torch.float64), torch.randn(32, dtype=torch.float64)
+    assert_like_eager(function, compiled(function, target="interp"), *args)

@@ -62,7 +62,7 @@ class _Compilation:
     def __init__(self, options: Options, explanation: Explanation | None) -> None:
         self.options = options
         self.explanation = explanation
-        self.mutated: set[int] = set()
+        self.mutated: list[bool] = []
 
     def compile(self, module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
         trace = aot_autograd(
@@ -74,12 +74,15 @@ class _Compilation:
         )
         with tracing_settings(lazy_backward=self.explanation is None):
             compiled = trace(module, separated(inputs))
+        if len(self.mutated) != len(inputs):
+            # AOTAutograd has unpacked a tensor subclass, so its inputs are numbered differently.
+            self.mutated = [any(self.mutated)] * len(inputs)
         tell = warn if self.explanation is None else self.explanation.note
         return guard_overlap(compiled, module, inputs, self.mutated, tell)
 
     def forward(self, module: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
         metadata = TracingContext.get().fw_metadata
-        self.mutated = {number for number, info in enumerate(metadata.input_info) if info.mutates_data}
+        self.mutated = [info.mutates_data for info in metadata.input_info]
         return _boxed(self._compile(module, "forward"))
 
     def backward(self, module: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:

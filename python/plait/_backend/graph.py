@@ -17,6 +17,7 @@ from .options import Options
 from .region import Kernel, Region, code_of, kernel_for, translate
 from .report import GraphReport, RegionReport, describe_fallbacks, describe_region
 from .schedule import Step, schedule
+from .updates import restore_updates
 from .wrapper import Wrapper
 
 
@@ -24,6 +25,7 @@ def compile_graph(
     module: GraphModule, direction: str, options: Options
 ) -> tuple[Callable[[list[Any]], Any], GraphReport]:
     """The function empties the list that it is given, so as to free each argument after its last use."""
+    restore_updates(module.graph)
     kinds = Kinds(module.graph)
     fallbacks = describe_fallbacks(kinds)
     for fallback in fallbacks:

@@ -128,7 +128,7 @@ class Kinds:
 
     def _write_refusal(self, node: Node) -> Refusal | None:
         if not self.is_last_use(node):
-            return _by_design("PyTorch changes a tensor in place that the graph goes on to use")
+            return _by_design("PyTorch updates part of a tensor in place, which is cheaper than rewriting it")
         target, value = (operand.meta["val"] for operand in node.args[:2])
         if not _is_plain(target) or not _is_plain(value):
             return _by_design("Plait writes only plain tensors on the CPU")

@@ -53,12 +53,12 @@ def guard_overlap(
     compiled: Callable[..., Any],
     eager: Callable[..., Any],
     inputs: Sequence[Any],
-    mutated: set[int],
+    mutated: Sequence[bool],
     tell: Callable[[str], None],
 ) -> Callable[..., Any]:
-    """`compiled`, but `eager` for calls in which an input whose number is in `mutated` overlaps another."""
+    """`compiled`, but `eager` for calls in which an input that is `mutated` overlaps another."""
     numbers = [number for number, each in enumerate(inputs) if _has_memory(each)]
-    written = [number in mutated for number in numbers]
+    written = [mutated[number] for number in numbers]
     if len(numbers) < 2 or not any(written):
         return compiled
 

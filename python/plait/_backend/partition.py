@@ -16,8 +16,13 @@ from torch.fx import GraphModule, Node, map_arg
 
 @contextlib.contextmanager
 def tracing_settings(lazy_backward: bool) -> Iterator[None]:
-    # Regions read through views for free, and read a dense base faster than a view of it that has gaps.
-    settings = {"recompute_views": True, "force_non_lazy_backward_lowering": not lazy_backward}
+    settings = {
+        "force_non_lazy_backward_lowering": not lazy_backward,
+        # Regions read through views for free, and read a dense base faster than a view of it that has gaps.
+        "recompute_views": True,
+        # Plait merges equal values itself, and PyTorch's pass would import most of Inductor.
+        "cse": False,
+    }
     # FX asks Inductor's setting whether a draw of random numbers that nothing reads has to stay.
     with torch._functorch.config.patch(settings), torch._inductor.config.patch(fallback_random=True):
         yield

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 import weakref
 from collections.abc import Sequence
 
@@ -65,6 +66,8 @@ class Kernel:
 
     def __init__(self, text: str, target: str) -> None:
         self.module = _native.Module(text, "region.plait", target=target)
+        for note in self.module.notes:
+            warnings.warn(note.rstrip("\n"), RuntimeWarning, stacklevel=1)
 
 
 _kernels: weakref.WeakValueDictionary[tuple[str, str], Kernel] = weakref.WeakValueDictionary()

@@ -49,7 +49,7 @@ _being_traced: contextvars.ContextVar[Any] = contextvars.ContextVar("being_trace
 
 @functools.cache
 def decompositions_with_eager_strides() -> dict[Any, Callable[..., Any]]:
-    table = {operation: functools.partial(_unchanged, operation) for operation in _MISTRACED}
+    table: dict[Any, Callable[..., Any]] = {each: functools.partial(_unchanged, each) for each in _MISTRACED}
     return {
         operation: functools.partial(_with_eager_strides, operation, decompose)
         for operation, decompose in {**table, **decompositions()}.items()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import sympy
@@ -82,7 +82,7 @@ class Wrapper:
     def add_region(self, number: int, nodes: list[Node], program: Program) -> None:
         for parameter in program.parameters:
             if parameter.kind == "output":
-                self._allocate(parameter)
+                self._allocate(parameter.node, parameter.order)
         arguments = ", ".join(["_threads", *map(self._argument, program.parameters)])
         self._uses.add("_threads")
         self._emit(
@@ -159,19 +159,20 @@ class Wrapper:
             else:
                 self._assign(node, self._call(node))
 
-    def _allocate(self, parameter: Parameter) -> None:
-        value = parameter.node.meta["val"]
+    def _allocate(self, node: Node, order: Sequence[int]) -> None:
+        value = node.meta["val"]
         shape = self._tuple(map(expression, value.shape))
-        strides = self._tuple(dense_strides(value, parameter.order))
-        self._assign(parameter.node, f"_empty({shape}, {strides}, {self._value(value.dtype)})")
+        strides = self._tuple(dense_strides(value, order))
+        self._assign(node, f"_empty({shape}, {strides}, {self._value(value.dtype)})")
 
     def _argument(self, parameter: Parameter) -> str:
         if parameter.kind == "size":
             return f"_empty(({self._size(parameter.size)}, 0), (1, 1), torch.uint8)"
-        value = self._value(parameter.node)
+        node: Node = parameter.node
+        value = self._value(node)
         if parameter.kind == "scalar":
             return f"_empty((), (), {self._value(parameter.dtype)}).fill_({value})"
-        if parameter.kind == "input" and (axes := repeated_axes(parameter.node.meta["val"])):
+        if parameter.kind == "input" and (axes := repeated_axes(node.meta["val"])):
             return f"_without_repeats({value}, {axes})"
         return value
 
