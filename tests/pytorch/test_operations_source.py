@@ -44,6 +44,20 @@ def test_random_chains_of_views():
         check(chain, start, tracer=record, exact=True)
 
 
+def test_long_chains_of_views_stay_small():
+    def function(x):
+        for _ in range(40):
+            x = x.view(4, 6, 25).permute(2, 0, 1).reshape(-1)
+        for _ in range(500):
+            x = x[1:]
+        return [x]
+
+    inputs = [torch.arange(600)]
+    module = record(function, inputs)
+    assert len(translate(module).text) < 50_000
+    assert_same(run(module, inputs), function(*inputs))
+
+
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_a_reshape_that_is_undone_leaves_no_division(dynamic):
     def function(x):

@@ -11,7 +11,7 @@ from .index import Index
 from .rules import Operation, rule
 from .sizes import Size, from_start, plain, product, size_text
 from .values import Operand, Subscripts, Value, computed, constant, convert, formula, positions
-from .views import axis_of, expand, insert_axis, narrow, replaced, reshape, slice_start
+from .views import axis_of, insert_axis, narrow, replaced, reshape, slice_start
 
 
 def _choice(condition: Callable[[Subscripts], str], then: Value, otherwise: Value) -> Value:
@@ -155,7 +155,7 @@ def _pad(op: Operation, x: Value, pad: list[Size], value: Operand) -> Value:
         return filler
     for axis, before, after in zip(reversed(range(x.rank)), pad[::2], pad[1::2]):
         if before != 0 or after != 0:
-            x = _overlay(expand(filler, replaced(x.shape, axis, op.shape[axis])), x, axis, before)
+            x = _overlay(filler.expanded(replaced(x.shape, axis, op.shape[axis])), x, axis, before)
     return x
 
 

@@ -26,7 +26,7 @@ from .values import (
     positions,
     size_value,
 )
-from .views import axis_of, expand, narrow, replaced, reshape
+from .views import axis_of, narrow, replaced, reshape
 
 # From the subscripts of a gathered tensor to those of its source. A value among them is read at the former.
 Address = Callable[[Subscripts], Sequence[Union[Index, Value]]]
@@ -203,7 +203,7 @@ def _scatter(
     shape, address = _single_elements(op, x.shape, dim, index)
     writes = shape[axis]
     if shape == replaced(x.shape, axis, writes) and isinstance(writes, int) and writes <= FEW_WRITES:
-        result, source = x, expand(op.checked(value, x.dtype), shape) if src is None else _corner(src, shape)
+        result, source = x, op.checked(value, x.dtype).expanded(shape) if src is None else _corner(src, shape)
         for write in range(writes):
             place, new = (narrow(each, axis, write, 1) for each in (_with_axes(index), source))
             here = positions(x.shape, axis)
@@ -229,7 +229,7 @@ def _index_put(
     shape, address = _advanced(op, x.shape, indices)
     if accumulate:
         return _add_at(
-            op, x, address, expand(reshape(values, values.shape[-len(shape) :] if shape else ()), shape)
+            op, x, address, reshape(values, values.shape[-len(shape) :] if shape else ()).expanded(shape)
         )
     if not single:
         raise RefusedError(_LAST_WRITE, "use index_add, or index_put with accumulate=True, on zeros")

@@ -134,8 +134,7 @@ class Operation:
             return constant(0, fake.dtype, shape)
         if value is None:
             return None
-        spread = value.viewed(shape, lambda subscripts: subscripts[len(shape) - value.rank :])
-        return self.body.keep(convert(spread, fake.dtype), order=memory_order(fake))
+        return self.body.keep(convert(value.expanded(shape), fake.dtype), order=memory_order(fake))
 
     def _translated(self, argument: Any, is_size: bool) -> Any:
         if isinstance(argument, (list, tuple)):

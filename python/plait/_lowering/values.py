@@ -8,7 +8,7 @@ import math
 import platform
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Union
 
 import torch
@@ -32,6 +32,9 @@ TYPE_NAMES = {
 # PyTorch leaves a float that no integer holds to the processor. Plait saturates, as Arm does.
 _OVERFLOW_GIVES_LOWEST = platform.machine() in ("x86_64", "AMD64")
 
+# A longer chain of views gets a statement, or its subscripts could grow without bound.
+MAX_DEPTH = 50
+
 Subscripts = Sequence[Index]
 Number = Union[bool, int, float]
 
@@ -43,6 +46,7 @@ class Value:
     element: Callable[[Subscripts], str]
     cheap: bool = False  # a view of a tensor, or a constant: not worth a statement
     number: Number | None = None  # of every element, if it is a constant
+    depth: int = 0  # a measure of the views that lie between it and its base
 
     def at(self, subscripts: Subscripts) -> str:
         return self.element([ZERO if size == 1 else at for size, at in zip(self.shape, subscripts)])
@@ -51,9 +55,14 @@ class Value:
         """The element as text that can stand beside any operator. Extra subscripts lead, and broadcast."""
         return _bracketed(self.at(subscripts[len(subscripts) - len(self.shape) :]))
 
-    def viewed(self, shape: Sequence[Size], place: Callable[[Subscripts], Subscripts]) -> Value:
+    def viewed(self, shape: Sequence[Size], place: Callable[[Subscripts], Subscripts], depth: int = 1) -> Value:
         """The tensor of that shape whose element at `subscripts` is this one's at `place(subscripts)`."""
-        return replace(self, shape=tuple(shape), element=lambda subscripts: self.at(place(subscripts)))
+        depth += self.depth
+        cheap = self.cheap and depth <= MAX_DEPTH
+        return Value(self.dtype, tuple(shape), lambda at: self.at(place(at)), cheap, self.number, depth)
+
+    def expanded(self, shape: Shape) -> Value:
+        return self if shape == self.shape else self.viewed(shape, lambda at: at[len(shape) - self.rank :])
 
     @property
     def rank(self) -> int:

@@ -9,8 +9,10 @@ from torch.fx import Node
 
 from .index import ZERO, Index
 from .rules import RULES, Operation, rule, rule_name
-from .sizes import Shape, Size, at_least, from_start
-from .values import Subscripts, Value
+from .sizes import Size, at_least, from_start
+from .values import Subscripts, Value, constant
+
+DIVIDING_DEPTH = 12  # a reshape that merges axes repeats its subscript for each of them
 
 
 def is_view(node: Node) -> bool:
@@ -50,16 +52,14 @@ def reshape(x: Value, shape: Sequence[Size]) -> Value:
             flat, old[axis] = (ZERO, flat) if axis == old_axes[0] else flat.divide(x.shape[axis])
         return old
 
-    return x.viewed(shape, (lambda _: [ZERO] * x.rank) if 0 in x.shape else place)
+    if 0 in x.shape:
+        return constant(0, x.dtype, tuple(shape))
+    return x.viewed(shape, place, DIVIDING_DEPTH if len(old_axes) > 1 else 1)
 
 
 def permute(x: Value, axes: Sequence[int]) -> Value:
     inverse = sorted(range(x.rank), key=axes.__getitem__)
     return x.viewed([x.shape[axis] for axis in axes], lambda at: [at[axis] for axis in inverse])
-
-
-def expand(x: Value, shape: Shape) -> Value:
-    return x.viewed(shape, lambda at: at[len(shape) - x.rank :])
 
 
 def narrow(x: Value, axis: int, start: Size, length: Size, step: Size = 1) -> Value:
@@ -91,7 +91,7 @@ def _alias(op: Operation, x: Value) -> Value:
 
 @rule("expand")
 def _expand(op: Operation, x: Value) -> Value:
-    return expand(x, op.shape)
+    return x.expanded(op.shape)
 
 
 @rule("permute")
