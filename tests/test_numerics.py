@@ -80,6 +80,24 @@ def test_pow_and_atan2_are_within_four_units_in_the_last_place(plait, machine, k
     assert_within_four_units("atan2", got["angle"], np.arctan2, a, b)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_remainders_are_exact(plait, machine, kind):
+    random, dtype, count = np.random.default_rng(2), KINDS[kind], 10001
+    edges = np.array([0, 0.1, 1, 3, 2**23, 2**52, np.finfo(dtype).smallest_subnormal, np.inf])
+    edges = np.concatenate([edges, -edges, [np.nan]])
+    near = random.uniform(-3, 3, count).astype(dtype)
+    pairs = [
+        (np.repeat(edges, len(edges)), np.tile(edges, len(edges))),
+        (near * random.integers(0, 2 ** random.integers(1, 55, count)), near),
+        (of_every_size(random, dtype, count), of_every_size(random, dtype, count)),
+    ]
+    a, b = (np.concatenate(side).astype(dtype) for side in zip(*pairs))
+    source = f"fn f(a: {kind}[N], b: {kind}[N]) -> (y: {kind}[N]) {{ y = a % b }}"
+    got = plait.run(source, {"a": a, "b": b}, *machine, target="cpu")
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(got["y"], np.mod(a, b))
+
+
 def test_maths_gives_the_same_bits_in_scalars_and_in_vectors_of_any_width(plait):
     """Beside an f64, a vector of f32 has half its usual lanes. Huge elements must not affect their neighbours."""
     formulas = [*(f"{name}(v)" for name in FUNCTIONS), "pow(v, v - 3)", "atan2(v, v - 3)"]

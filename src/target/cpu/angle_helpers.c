@@ -1,4 +1,4 @@
-/* sin, cos, tan and atan2 on vectors, to within a few units in the last place.
+/* sin, cos, tan and atan2 on vectors, to within a few units in the last place, and exact remainders.
  *
  * The first three split |x| into k * pi / 2 + r, with pi in so many pieces that r is accurate however much
  * cancels, and sum Taylor's series for r. Past 2^20 that would need more pieces, and libm takes the lane.
@@ -23,6 +23,19 @@ static const Helper fused[] = {
      COUNT_QUARTERS
      LESS_K_TIMES("0x1.921fb6p0f") LESS_K_TIMES("-0x1.777a5cp-25f") LESS_K_TIMES("-0x1.ee59dap-50f")
      "    return a;\n"
+     "}"},
+    {"fmod_of_rare", FOR_REALS, 0, BINARY_OF_RARE("fmod")},
+    {"fmod", FOR_REALS, 0,
+     "$V @@($V a, $V b) { /* the quotient is at most one too high, and a fused remainder is exact */\n"
+     "    const $V by = @abs(b), whole = @trunc(@abs(a) / by), rest = @fma(-whole, by, @abs(a));\n"
+     "    const $<bool> usual = @lt(whole, @splat(0x1p$(fraction_bits)$(f))) & @lt(by, @splat(INFINITY));\n"
+     "    const $V result = @copysign(@select(@lt(rest, @splat(0)), rest + by, rest), a);\n"
+     RETURN_WITH_RARE("fmod", "a, b")
+     "}"},
+    {"mod", FOR_REALS, 0,
+     "$V @@($V a, $V b) {\n"
+     "    const $V rest = @fmod(a, b), zero = @splat(0);\n"
+     "    return @select(@ne(rest, zero) & (@lt(rest, zero) ^ @lt(b, zero)), rest + b, rest);\n"
      "}"},
     {0},
 };
