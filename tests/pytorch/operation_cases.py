@@ -96,7 +96,8 @@ SUMS = lines("""
     x.all((0, 2)); x[:, :0].all(1); x.var(); x.var(1, correction=0); x.std((0, 2), keepdim=True)
     torch.var_mean(finite(x), 2); torch.std_mean(finite(x), 0); x[:, :1].var(1); x.logsumexp(1)
     x.logsumexp((0, 2), keepdim=True); torch._foreach_norm([x, row]); x.norm(); x.norm(1, 0); x.norm(inf, 1)
-    x.norm(-inf, 1); x.norm(0, 1); x.norm(3, 2); x.cumprod(1); x.cumsum(-1); x.cumsum(0)
+    x.norm(-inf, 1); x.norm(0, 1); x.norm(3, 2); x.flatten().cumprod(0);
+    x.repeat(1, 4, 1).cumsum(1); x.cumsum(-1); x.cumsum(0)
     x.flatten().cumsum(0); one.cumsum(0); x[0].trace(); x.unfold(2, 3, 2); torch.linspace(0, 1, 5)
     x.softmax(-1); x.softmax(0); x.log_softmax(1); aten._safe_softmax(x, 2); one.softmax(0); F.normalize(x)
     F.glu(x); F.layer_norm(x, (6,)); F.layer_norm(x, (6,), row, -row); F.layer_norm(x, (4, 6), y[0], eps=0.1)

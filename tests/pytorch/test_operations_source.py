@@ -112,6 +112,19 @@ def test_run_time_integers_of_either_sign():
         assert_same(compiled(x, number), function(x, number))
 
 
+def test_run_time_floats():
+    """PyTorch turns them into tensors after tracing, with operations such as true_divide."""
+
+    def function(x, number):
+        return x * (1 / number) + number, x / number, x.clamp(max=number), x.add(x, alpha=number)
+
+    options = {"strict": True, "target": "interp"}
+    compiled = torch.compile(function, backend="plait", dynamic=True, options=options)
+    x = torch.linspace(-3, 3, 20)
+    for number in (2.5, -0.1):
+        assert_same(compiled(x, number), function(x, number))
+
+
 def test_equal_layers_give_equal_text():
     def layer(x):
         return F.layer_norm(x, x.shape[1:]).softmax(0) * x.shape[0]

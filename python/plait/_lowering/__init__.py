@@ -4,7 +4,7 @@
 operation has a rule, which works on lazy `Value`s. Nothing here partitions a graph or runs one.
 """
 
-from . import assembly, elementwise, gathers, losses, norms, products, reductions, views
+from . import assembly, elementwise, gathers, losses, norms, products, reductions, scans, views
 from .decompositions import decompositions
 from .nodes import memory_order, source_line
 from .refusals import refusal
@@ -12,7 +12,7 @@ from .rules import Refusal
 from .source import Parameter, Program, Source
 from .views import is_view
 
-_RULE_MODULES = (assembly, elementwise, gathers, losses, norms, products, reductions, views)
+_RULE_MODULES = (assembly, elementwise, gathers, losses, norms, products, reductions, scans, views)
 
 __all__ = [
     "Parameter",

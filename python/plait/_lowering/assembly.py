@@ -14,7 +14,7 @@ from .values import Operand, Subscripts, Value, computed, constant, convert, for
 from .views import axis_of, insert_axis, narrow, replaced, reshape, slice_start
 
 
-def _choice(condition: Callable[[Subscripts], str], then: Value, otherwise: Value) -> Value:
+def choice(condition: Callable[[Subscripts], str], then: Value, otherwise: Value) -> Value:
     """Plait lets the condition protect the subscripts of both sides. The shape is that of `otherwise`."""
 
     def element(at: Subscripts) -> str:
@@ -33,10 +33,10 @@ def _concatenate(pieces: list[Value], axis: int) -> Value:
     )
     border = left.shape[axis]
     right = narrow(right, axis, -border, plain(border + right.shape[axis]))
-    return _choice(lambda at: f"{at[axis]} < {size_text(border)}", left, right)
+    return choice(lambda at: f"{at[axis]} < {size_text(border)}", left, right)
 
 
-def _overlay(base: Value, piece: Value, axis: int, start: Size, step: Size = 1) -> Value:
+def overlay(base: Value, piece: Value, axis: int, start: Size, step: Size = 1) -> Value:
     """The base, with the piece in the slice that begins at `start`. The piece may overhang."""
     length = piece.shape[axis]
     if length == 0:
@@ -50,7 +50,7 @@ def _overlay(base: Value, piece: Value, axis: int, start: Size, step: Size = 1) 
         return " and ".join(tests) or "true"
 
     spread = piece.viewed(base.shape, lambda at: replaced(at, axis, (at[axis] - start).divide(step)[0]))
-    return _choice(condition, spread, base)
+    return choice(condition, spread, base)
 
 
 @rule("full", "scalar_tensor", "fill")
@@ -87,7 +87,7 @@ def _eye(op: Operation) -> Value:
 @rule("tril", "triu")
 def _triangle(op: Operation, x: Value, diagonal: Size) -> Value:
     test = "<=" if op.name == "tril" else ">="
-    return _choice(lambda at: f"{at[-1]} {test} {at[-2] + diagonal}", x, constant(0, x.dtype, x.shape))
+    return choice(lambda at: f"{at[-1]} {test} {at[-2] + diagonal}", x, constant(0, x.dtype, x.shape))
 
 
 @rule("cat")
@@ -105,7 +105,7 @@ def _stack(op: Operation, tensors: list[Value], dim: int) -> Value:
 @rule("slice_scatter")
 def _slice_scatter(op: Operation, x: Value, src: Value, dim: int, start: Size | None, step: Size) -> Value:
     axis = axis_of(dim, x.rank)
-    return _overlay(x, convert(src, x.dtype), axis, slice_start(start, x.shape[axis]), step)
+    return overlay(x, convert(src, x.dtype), axis, slice_start(start, x.shape[axis]), step)
 
 
 @rule("slice_backward")
@@ -117,7 +117,7 @@ def _slice_backward(op: Operation, grad_output: Value, dim: int, start: Size, st
 def _select_scatter(op: Operation, x: Value, src: Value, dim: int, index: Size) -> Value:
     axis = axis_of(dim, x.rank)
     position = size_text(from_start(index, x.shape[axis]))
-    return _choice(lambda at: f"{at[axis]} == {position}", insert_axis(convert(src, x.dtype), axis), x)
+    return choice(lambda at: f"{at[axis]} == {position}", insert_axis(convert(src, x.dtype), axis), x)
 
 
 @rule("select_backward")
@@ -138,7 +138,7 @@ def _diagonal_scatter(op: Operation, x: Value, src: Value, offset: int, dim1: in
             Index.of(f"min({along})"),
         ]
 
-    return _choice(
+    return choice(
         lambda at: f"{at[columns]} == {at[rows] + offset}", convert(src, x.dtype).viewed(x.shape, place), x
     )
 
@@ -155,7 +155,7 @@ def _pad(op: Operation, x: Value, pad: list[Size], value: Operand) -> Value:
         return filler
     for axis, before, after in zip(reversed(range(x.rank)), pad[::2], pad[1::2]):
         if before != 0 or after != 0:
-            x = _overlay(filler.expanded(replaced(x.shape, axis, op.shape[axis])), x, axis, before)
+            x = overlay(filler.expanded(replaced(x.shape, axis, op.shape[axis])), x, axis, before)
     return x
 
 

@@ -21,7 +21,7 @@ from .values import Operand, Value, computed, convert, formula, widen
 _RENAMED = {"min": "low", "max": "high"}
 
 # Eager mode takes a scalar in these places at full precision, beside a tensor of bf16 or f16.
-_UNROUNDED_OTHER = {"mul", "div", "floor_divide"}
+_UNROUNDED_OTHER = {"mul", "div", "true_divide", "floor_divide"}
 _ROUNDED_SCALARS = {"x", "other", "exponent", "min", "max", "min_val", "max_val", "lambd"}
 
 

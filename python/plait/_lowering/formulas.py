@@ -34,6 +34,7 @@ ON_FLOATS = {
     **dict.fromkeys(("exp", "expm1", "exp2", "log", "log1p", "log2", "sqrt", "rsqrt"), "{name}(x)"),
     **dict.fromkeys(("sin", "cos", "tan", "tanh", "sigmoid", "erf"), "{name}(x)"),
     "div": "x / other",
+    "true_divide": "x / other",
     "reciprocal": "1 / x",
     "addcdiv": "x + value * tensor1 / tensor2",
     "copysign": "copysign(x, other)",

@@ -1,22 +1,19 @@
-"""Reductions, arg-reductions, variances, vector norms and running sums and products."""
+"""Reductions, arg-reductions, variances and vector norms."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Union
 
 import torch
 
-from .index import Index
 from .rules import Operation, RefusedError, rule
-from .sizes import product, size_text
-from .values import Operand, Subscripts, Value, computed, convert, formula, size_value, widen
-from .views import axis_of, replaced, reshape
+from .sizes import product
+from .values import Operand, Value, computed, convert, formula, size_value, widen
+from .views import axis_of, reshape
 
 Dims = Union[Sequence[int], int, None]
-
-LENGTH_BITS = 48  # no axis is longer
 
 _REDUCERS = {"amax": "max", "amin": "min"}
 
@@ -122,35 +119,3 @@ def _vector_norm(op: Operation, x: Value, ord: Operand, dim: Dims) -> Value:
     terms = formula(term, x=widen(convert(x, op.dtype)), order=float(ord))
     total = op.body.reduce(reducer, terms, axes_of(dim, x.rank), "total")
     return reshape(formula(root, total=total, order=float(ord)), op.shape)
-
-
-@rule("cumsum", "cumprod")
-def _running(op: Operation, x: Value, dim: int) -> Value:
-    """Combines each element with the one 1, 2, 4, ... places back, so that every step is a vector sweep."""
-    wide = torch.float64 if op.name == "cumprod" else computed(op.dtype)  # a part of a product may overflow
-    x = convert(convert(x, op.dtype), wide if op.dtype.is_floating_point else torch.int64)
-    if not x.rank:
-        return x
-    axis, operator = axis_of(dim, x.rank), "*" if op.name == "cumprod" else "+"
-    length = x.shape[axis]
-
-    def step(old: Value, distance: str, earlier: Callable[[Index], Index]) -> Value:
-        def element(at: Subscripts) -> str:
-            here, there = old.operand_at(at), old.operand_at(replaced(at, axis, earlier(at[axis])))
-            return f"select({at[axis]} < {distance}, {here}, {there} {operator} {here})"
-
-        return Value(old.dtype, old.shape, element)
-
-    if isinstance(length, int):
-        for distance in (2**power for power in range((length - 1).bit_length())):
-            x = step(op.body.keep(x, "part"), str(distance), Index(offset=-distance).__add__)
-        return x
-    # The logarithm of the length, rounded up to a multiple of 4. A step too many changes nothing.
-    steps = " + ".join(f"select({size_text(length)} > {2**bits}, 4, 0)" for bits in range(0, LENGTH_BITS, 4))
-    return op.body.repeat(
-        x,
-        steps,
-        lambda old, turn: step(
-            old, f"1 << {turn}", lambda at: Index.of(f"max(min({at} - (1 << {turn}), {at}), 0)")
-        ),
-    )

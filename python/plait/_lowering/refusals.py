@@ -14,9 +14,7 @@ from .nodes import shape_of
 from .rules import NOTHING_TO_DO, Operation, Refusal, RefusedError, results_of, rule_name
 from .sizes import UnwritableSizeError, size_text
 from .source import scalar_type
-from .values import TYPE_NAMES, Value
-
-MAX_RANK = 8
+from .values import MAX_RANK, TYPE_NAMES, Value
 
 # By a part of the operation's name.
 _BY_DESIGN = {

@@ -32,6 +32,8 @@ TYPE_NAMES = {
 # PyTorch leaves a float that no integer holds to the processor. Plait saturates, as Arm does.
 _OVERFLOW_GIVES_LOWEST = platform.machine() in ("x86_64", "AMD64")
 
+MAX_RANK = 8
+
 # A longer chain of views gets a statement, or its subscripts could grow without bound.
 MAX_DEPTH = 50
 
@@ -55,7 +57,9 @@ class Value:
         """The element as text that can stand beside any operator. Extra subscripts lead, and broadcast."""
         return _bracketed(self.at(subscripts[len(subscripts) - len(self.shape) :]))
 
-    def viewed(self, shape: Sequence[Size], place: Callable[[Subscripts], Subscripts], depth: int = 1) -> Value:
+    def viewed(
+        self, shape: Sequence[Size], place: Callable[[Subscripts], Subscripts], depth: int = 1
+    ) -> Value:
         """The tensor of that shape whose element at `subscripts` is this one's at `place(subscripts)`."""
         depth += self.depth
         cheap = self.cheap and depth <= MAX_DEPTH
