@@ -167,6 +167,7 @@ void heap_close(PlaitComm *comm);
 
 /* ---- queue.c ---- */
 
+bool queue_is_this_thread(const PlaitComm *comm);
 void queue_drain(PlaitComm *comm);
 void queue_close(PlaitComm *comm);
 

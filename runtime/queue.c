@@ -2,11 +2,12 @@
  * Without one, such a thread would only take turns with the caller, so they run at once. */
 #include <pthread.h>
 #include <signal.h>
+#include <time.h>
 
 #include "driver/error.h"
 #include "runtime/communicator.h"
 
-enum { QUEUED_CALLS = 64, LEAST_QUEUED_COUNT = 4096 };
+enum { QUEUED_CALLS = 64, LEAST_QUEUED_COUNT = 4096, WATCH_NS = 20000000, SECOND_NS = 1000000000 };
 
 struct CallQueue {
     pthread_t thread;
@@ -58,13 +59,30 @@ static void start_thread(Context *ctx, void *argument) {
     fail(ctx, STATUS_MACHINE, NOWHERE, "cannot start the communicator's thread: %s", strerror(cause));
 }
 
+bool queue_is_this_thread(const PlaitComm *comm) {
+    return comm->queue && pthread_equal(comm->queue->thread, pthread_self());
+}
+
+/* With the lock held. */
+static void await_change(PlaitComm *comm) {
+    CallQueue *queue = comm->queue;
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += (until.tv_nsec + WATCH_NS) / SECOND_NS;
+    until.tv_nsec = (until.tv_nsec + WATCH_NS) % SECOND_NS;
+    if (!pthread_cond_timedwait(&queue->changed, &queue->lock, &until) || !comm->watch) return;
+    pthread_mutex_unlock(&queue->lock);
+    comm->watch(comm->watcher);
+    pthread_mutex_lock(&queue->lock);
+}
+
 /* Gives the first ticket that failed, or 0. */
 static uint64_t await_ticket(PlaitComm *comm, uint64_t ticket) {
     CallQueue *queue = comm->queue;
     if (ticket > comm->awaited) comm->awaited = ticket;
     if (!queue) return comm->failed_ticket;
     pthread_mutex_lock(&queue->lock);
-    while (comm->started - queue->pending < ticket) pthread_cond_wait(&queue->changed, &queue->lock);
+    while (comm->started - queue->pending < ticket) await_change(comm);
     const uint64_t failed = comm->failed_ticket;
     pthread_mutex_unlock(&queue->lock);
     return failed;

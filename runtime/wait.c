@@ -72,7 +72,7 @@ static bool time_out(PlaitComm *comm, const Wait *wait) {
 
 static bool is_worth_waiting(PlaitComm *comm, Wait *wait, double now) {
     wait->next_check = now + CHECK_SECONDS;
-    if (comm->watch) comm->watch(comm->watcher);
+    if (comm->watch && !queue_is_this_thread(comm)) comm->watch(comm->watcher);
     if (!comm_check_peers(comm, comm->calls, wait->peer)) return false;
     if (comm->courier && !courier_check(comm, now - wait->start)) return false;
     return comm->timeout < 0 || now - wait->start < comm->timeout || has_come(wait) || time_out(comm, wait);

@@ -81,9 +81,9 @@ PLAIT_API void plait_comm_abort(PlaitComm *comm, const char *reason);
 /* For each wait on another rank. */
 PLAIT_API void plait_comm_set_timeout(PlaitComm *comm, double timeout);
 
-/* `watch` is called some tens of times a second while a call waits for another rank, on the thread that runs
- * the call. It may end the wait with plait_comm_abort(), and call nothing else on the communicator. NULL is
- * none. */
+/* `watch` is called some tens of times a second while a call waits for another rank, on the thread that made
+ * or awaits the call. It may end the wait with plait_comm_abort(), and call nothing else on the communicator.
+ * NULL is none. */
 PLAIT_API void plait_comm_set_watch(PlaitComm *comm, void (*watch)(void *self), void *self);
 
 typedef struct {

@@ -13,7 +13,7 @@ import pytest
 
 HERE = Path(__file__).resolve().parent
 HANG_SECONDS = 900
-LAUNCHES = {3: ("results", "ordering", "faults"), 2: ("training",)}
+LAUNCHES = {3: ("results", "ordering", "faults"), 2: ("functions", "training")}
 KILLED = ("faults.check_a_killed_rank_is_named", 1)
 
 

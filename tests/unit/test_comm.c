@@ -226,25 +226,36 @@ IR_TEST(wrong_requests_are_refused_without_harm) {
 
 typedef struct {
     PlaitComm *comm;
-    int looks;
+    pthread_t thread;
+    int looks; /* from that thread */
 } Watcher;
 
 static void abort_at_third_look(void *self) {
     Watcher *watcher = self;
-    if (++watcher->looks == 3) plait_comm_abort(watcher->comm, "enough");
+    if (!pthread_equal(watcher->thread, pthread_self()))
+        plait_comm_abort(watcher->comm, "the watch ran on another thread");
+    else if (++watcher->looks == 3)
+        plait_comm_abort(watcher->comm, "enough");
 }
 
 static void a_watch_can_end_a_wait(void **state) {
     (void)state;
-    PlaitComm *comms[2];
-    must(plait_comm_init_all(2, 60, comms));
-    Watcher watcher = {comms[0], 0};
-    plait_comm_set_watch(comms[0], abort_at_third_look, &watcher);
-    expect_error(plait_comm_barrier(comms[0]), "rank 0 aborted: enough");
-    expect_error(plait_comm_barrier(comms[1]), "rank 0 aborted: enough");
-    assert_int_equal(watcher.looks, 3);
-    plait_comm_free(comms[0]);
-    plait_comm_free(comms[1]);
+    static float data[1 << 13];
+    const PlaitCall call = {PLAIT_ALLREDUCE, data, data, COUNT_OF(data), .type = PLAIT_F32};
+    for (int is_queued = 0; is_queued < 2; is_queued++) {
+        PlaitComm *comms[2];
+        uint64_t ticket = 0;
+        setenv("PLAIT_COMM_THREAD", is_queued ? "1" : "0", true);
+        must(plait_comm_init_all(2, 60, comms));
+        unsetenv("PLAIT_COMM_THREAD");
+        Watcher watcher = {comms[0], pthread_self(), 0};
+        plait_comm_set_watch(comms[0], abort_at_third_look, &watcher);
+        must(plait_comm_start(comms[0], &call, &ticket));
+        expect_error(plait_comm_wait(comms[0], ticket), "rank 0 aborted: enough");
+        expect_error(plait_comm_barrier(comms[1]), "rank 0 aborted: enough");
+        plait_comm_free(comms[0]);
+        plait_comm_free(comms[1]);
+    }
 }
 
 int main(void) {

@@ -5,9 +5,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+import os
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["register"]
+if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup
+
+    from .._function import Function
+
+__all__ = ["compile", "register"]
 
 
 class _Plugins(dict[str, Any]):
@@ -36,3 +42,20 @@ def register() -> None:
     dist.Backend.register_backend("plait", _create, devices=["cpu"])
     if type(getattr(dist.Backend, "_plugins", None)) is dict:
         dist.Backend._plugins = _Plugins(dist.Backend._plugins)
+
+
+def compile(
+    group: ProcessGroup | None,
+    source: str | os.PathLike[str],
+    /,
+    entry: str | None = None,
+    **constants: float,
+) -> Function:
+    """As `plait.compile`, for a function with collectives, which every rank of the group then calls.
+
+    The group must be a "plait" group within one host. None is the default group.
+    """
+    from .._function import Function, described
+    from ._programs import GroupProgram
+
+    return Function(GroupProgram(group, *described(source, entry, constants)))

@@ -127,7 +127,7 @@ class Group(dist.ProcessGroup):  # type: ignore[misc]
         return self._calls.start(call, results) if options.asyncOp else self._calls.run(call)
 
     def allreduce(self, *arguments: Any, **keywords: Any) -> dist.Work:
-        """A small all-reduce is over sooner than it is planned, so the usual one goes straight to the ranks."""
+        """A small all-reduce takes less time than planning it, so the usual one skips that."""
         if len(arguments) == 2 and type(options := arguments[1]) is c10d.AllreduceOptions and not keywords:
             tensors = arguments[0]
             reduction = _calls.REDUCTIONS.get(hash(options.reduceOp))
@@ -158,6 +158,17 @@ class Group(dist.ProcessGroup):  # type: ignore[misc]
     )
     _allgather_base = all_gather_single = _single("allgather_into_tensor_coalesced")
     _reduce_scatter_base = reduce_scatter_single = _single("reduce_scatter_tensor_coalesced")
+
+    def bind(self, module: _native.Module, function: int) -> Callable[..., int | None]:
+        """As Module.bind(), for a function that runs on this group's ranks."""
+        bound = module.bind(function, comm=self._transport.comm)
+
+        def call(*arguments: Any) -> int | None:
+            answers: list[int | None] = []
+            self._calls.run(lambda: answers.append(bound(*arguments)))
+            return answers[0]
+
+        return call
 
     def getBackendName(self) -> str:
         return "plait"

@@ -1,11 +1,12 @@
 """Runs the checks of some modules on every rank, and notes how each ended: `harness.py FOLDER MODULE...`.
 
 A check is a function `check_*(rank, ranks)`. Each gets a new default group, so that one which fails its group
-spoils no other. Nothing here imports Plait: PyTorch has to find it by itself.
+spoils no other.
 """
 
 import contextlib
 import importlib
+import itertools
 import os
 import sys
 import traceback
@@ -16,6 +17,7 @@ import torch
 import torch.distributed as dist
 
 PATIENCE = timedelta(seconds=float(os.getenv("PLAIT_TIMEOUT") or 120))
+_UNUSED_NUMBERS = itertools.count(1000, 1000)
 
 
 def values(rank, shape, dtype=torch.float32):
@@ -30,6 +32,12 @@ def values(rank, shape, dtype=torch.float32):
 def same(got, wanted):
     assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), f"{got} is not {wanted}"
     assert got.tolist() == wanted.tolist(), f"{got} is not {wanted}"
+
+
+def new_gloo_group():
+    """Under a number that no group has had, since Gloo would find the addresses of that one in the store."""
+    dist.distributed_c10d._world.group_count = next(_UNUSED_NUMBERS)
+    return dist.new_group(backend="gloo")
 
 
 def gloo_calls(group=None):
@@ -54,11 +62,12 @@ def through_gloo():
 def main(folder, *modules):
     assert "plait._native" in sys.modules, "`import torch` has not loaded Plait's entry point"
     rank, ranks = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    dist.distributed_c10d.default_pg_timeout = PATIENCE
     for module in modules:
         for name, check in list(vars(importlib.import_module(module)).items()):
             if not name.startswith("check_"):
                 continue
-            dist.init_process_group("plait", timeout=PATIENCE)
+            dist.init_process_group("plait")
             try:
                 check(rank, ranks)
                 outcome = "passed"

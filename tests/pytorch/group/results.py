@@ -8,7 +8,7 @@ import pytest
 import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as functional
-from harness import same, through_gloo, values, without_gloo
+from harness import new_gloo_group, same, through_gloo, values, without_gloo
 from torch._subclasses import FakeTensorMode
 from torch.distributed import ReduceOp
 
@@ -234,7 +234,7 @@ def check_sub_groups(rank, ranks):
                 dist.broadcast(told := torch.tensor(rank), members[-1], group)
             assert got.tolist() == members and told == members[-1]
             dist.destroy_process_group(group)
-    assert dist.get_backend(dist.new_group(backend="gloo")) == "gloo"
+    assert dist.get_backend(new_gloo_group()) == "gloo"
 
 
 def check_uneven_all_to_all(rank, ranks):

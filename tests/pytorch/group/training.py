@@ -1,11 +1,12 @@
 """PyTorch's ways to train on several ranks, against one process in eager mode."""
 
 import functools
+from unittest import mock
 
 import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as functional
-from harness import through_gloo, values, without_gloo
+from harness import new_gloo_group, through_gloo, values, without_gloo
 from torch import nn
 from torch.distributed.algorithms.ddp_comm_hooks import default_hooks, powerSGD_hook
 from torch.distributed.device_mesh import init_device_mesh
@@ -15,6 +16,8 @@ from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, 
 from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
 from transformer import Transformer, train
+
+import plait.mhc
 
 
 def network():
@@ -61,7 +64,7 @@ def check_a_hook_that_chains_collectives(rank, ranks):
         model.register_comm_hook(state, powerSGD_hook.powerSGD_hook)
         return descend(model, slice(rank, None, ranks), steps=6)
 
-    assert_close(trained(None, 25), trained(dist.new_group(backend="gloo"), 25))
+    assert_close(trained(None, 25), trained(new_gloo_group(), 25))
     for parameter in trained(None, 1e-4):
         dist.broadcast(first := parameter.clone(), 0)
         assert_close(parameter, first)
@@ -132,3 +135,14 @@ def follows_eager_losses(model, rank, ranks):
 
 def check_transformer(rank, ranks):
     follows_eager_losses(DistributedDataParallel(Transformer()), rank, ranks)
+
+
+def check_transformer_through_the_mhc_operators(rank, ranks):
+    follows_eager_losses(DistributedDataParallel(Transformer(plait.mhc)), rank, ranks)
+
+
+def check_transformer_through_the_backend(rank, ranks):
+    """Small buckets make PyTorch cut the graph between them, and compile each piece by itself."""
+    model = DistributedDataParallel(Transformer(), bucket_cap_mb=0.04)
+    with mock.patch.object(dist, "_DEFAULT_FIRST_BUCKET_BYTES", 1 << 14):
+        follows_eager_losses(torch.compile(model, backend="plait", options={"strict": True}), rank, ranks)
