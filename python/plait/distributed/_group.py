@@ -16,6 +16,7 @@ from torch.distributed._functional_collectives import AsyncCollectiveTensor
 
 from .. import _native
 from . import _calls
+from ._dynamo import untraced
 from ._forms import FULL_FORMS, full_form
 from ._queue import CallQueue
 from ._staging import NUMBER_TYPES
@@ -38,6 +39,7 @@ def _connect_gloo(store: dist.Store, rank: int, ranks: int, timeout: timedelta) 
     return _install(dist.ProcessGroupGloo(store, rank, ranks, timeout), dist.ProcessGroup(store, rank, ranks))
 
 
+@untraced
 def _end(calls: CallQueue, transport: Transport, seconds: float | None) -> None:
     if not calls.close(seconds):
         transport.comm.abort("it ended before its queued calls")
@@ -95,6 +97,7 @@ def _single(coalesced: str) -> Method:
     return method
 
 
+@untraced
 class Group(dist.ProcessGroup):  # type: ignore[misc]
     def __init__(
         self, store: dist.Store, rank: int, ranks: int, timeout: timedelta, comm: _native.Communicator

@@ -12,6 +12,7 @@ import torch.distributed as dist
 
 from .. import _native
 from ..errors import RankFailedError, UnavailableError
+from ._dynamo import untraced
 from ._group import Group
 
 LONGEST_PAUSE = 0.05
@@ -80,6 +81,7 @@ def _tell_of_hosts(rank: int, ranks: int, hosts: int) -> None:
         )
 
 
+@untraced
 def create(store: dist.Store, rank: int, ranks: int, timeout: timedelta) -> Group | dist.ProcessGroupGloo:
     if not dist.is_gloo_available():
         raise UnavailableError('the process group "plait" needs a PyTorch that was built with Gloo')

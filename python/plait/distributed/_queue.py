@@ -18,10 +18,12 @@ import torch.distributed as dist
 from torch import Tensor
 
 from ..errors import RankFailedError
+from ._dynamo import untraced
 
 Call = Callable[[], None]
 
 
+@untraced
 class Work(dist.Work):  # type: ignore[misc]
     """What PyTorch gets for a call."""
 
@@ -68,11 +70,14 @@ class Work(dist.Work):  # type: ignore[misc]
     def get_future(self) -> torch.futures.Future[list[Tensor]]:
         # PyTorch's C++ takes Future.set_exception() for a result. Only a callback that raises makes an error.
         gate: torch.futures.Future[None] = torch.futures.Future()
-        future = gate.then(lambda _: self.result())
+        future = gate.then(self._outcome)
         self._gates.append(gate)
         if self._call is None:
             self._open_gates()
         return future
+
+    def _outcome(self, gate: torch.futures.Future[None]) -> list[Tensor]:
+        return self.result()
 
     def result(self) -> list[Tensor]:
         self.wait()

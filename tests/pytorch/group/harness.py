@@ -5,6 +5,7 @@ spoils no other.
 """
 
 import contextlib
+import faulthandler
 import importlib
 import itertools
 import os
@@ -67,16 +68,18 @@ def main(folder, *modules):
         for name, check in list(vars(importlib.import_module(module)).items()):
             if not name.startswith("check_"):
                 continue
+            faulthandler.dump_traceback_later(2 * PATIENCE.total_seconds(), exit=True)
             dist.init_process_group("plait")
             try:
                 check(rank, ranks)
                 outcome = "passed"
             except Exception:
                 outcome = traceback.format_exc()
-                dist.distributed_c10d._abort_process_group()
             (Path(folder) / f"{module}.{name}.{rank}").write_text(outcome)
-            if dist.is_initialized():
+            if outcome == "passed":
                 dist.destroy_process_group()
+            else:
+                dist.distributed_c10d._abort_process_group()
 
 
 if __name__ == "__main__":

@@ -119,6 +119,17 @@ def check_collectives_in_a_compiled_function(rank, ranks):
     assert got.tolist() == [2 * ranks + each + 1 for each in range(ranks)]
 
 
+def check_collectives_at_a_graph_break(rank, ranks):
+    def function(x):
+        dist.all_reduce(y := x * 2, async_op=True).get_future().wait()
+        dist.broadcast(y := y + rank, 1)
+        dist.barrier()
+        return y + 1
+
+    with without_gloo():
+        assert torch.compile(function, backend="eager")(torch.ones(1)).item() == 2 * ranks + 2
+
+
 @functools.cache
 def eager_losses():
     return torch.tensor(train(Transformer()))
