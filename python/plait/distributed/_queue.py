@@ -16,6 +16,7 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch._C import _distributed_c10d as c10d
 
 from ..errors import RankFailedError
 from ._dynamo import untraced
@@ -124,6 +125,9 @@ class CallQueue:
             self._thread.start()
         self._pending.append(work)
         self._bell.put(True)
+        # In this mode a graph waits for the call through PyTorch's registry, which Python cannot keep tidy.
+        if c10d._allow_inflight_collective_as_graph_input():
+            work.wait()
         return work
 
     def hasten(self, work: Work) -> None:
@@ -153,8 +157,8 @@ class CallQueue:
     def close(self, seconds: float | None = None) -> bool:
         """Lets the thread end after the queued calls. False if it has not within the time."""
         self._is_closed = True
+        self._bell.put(False)
         if self._thread is None or self._thread is threading.current_thread():
             return True
-        self._bell.put(False)
         self._thread.join(seconds)
         return not self._thread.is_alive()

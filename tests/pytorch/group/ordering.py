@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 import torch
 import torch.distributed as dist
+import torch.distributed._functional_collectives as functional
 from harness import same, values
 from torch.distributed import ReduceOp
 
@@ -70,6 +71,13 @@ def check_a_callback_may_make_and_await_calls(rank, ranks):
         dist.all_reduce(torch.ones(size), async_op=True).get_future().then(again) for size in range(2, 30)
     ]
     assert [future.wait().item() for future in futures] == [ranks * ranks] * 28
+
+
+def check_a_graph_may_wait_for_a_call_that_was_made_outside_it(rank, ranks):
+    with functional.allow_inflight_collective_as_graph_input_ctx():
+        time.sleep(0.05 * rank)
+        dist.all_reduce(tensor := torch.ones(1), async_op=True)
+        assert functional.wait_tensor(tensor).item() == ranks
 
 
 def check_threads_may_share_a_group(rank, ranks):
