@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
-Results = Tensor | tuple[Tensor, ...]
+Results: TypeAlias = Tensor | tuple[Tensor, ...]
 
 
 @dataclass(frozen=True)

@@ -111,3 +111,42 @@ def test_ranges_are_cut_at_run_time_sizes(plait):
         got = run_unspecialised(plait, source, {"x": x, "z": z})
         assert (got["y"] == np.concatenate([x, z, np.full((2, 3), 7)], 1)).all()
         assert (got["total"] == x[:, : max(n - m, 0)].sum(1) + min(n, m)).all()
+
+
+def test_the_parts_of_a_concatenation_are_stored_as_they_are_computed(plait):
+    source = """fn f(x: f32[B, 100]) -> (y: f32[B, 200]) {
+        a = exp(x); b = tanh(a)
+        y[i, k < 200] = select(k < 100, a[i, k], b[i, k - 100])
+    }"""
+    assert "temp " not in plan_of(plait, source, "dead-stores")
+    x = whole_numbers(50, 100) / 4
+    want = np.concatenate([np.exp(x), np.tanh(np.exp(x))], 1)
+    np.testing.assert_allclose(plait.run(source, {"x": x}, target="cpu")["y"], want, rtol=1e-6)
+
+
+def test_a_group_of_channels_stays_in_one_tile(plait):
+    source = """fn f(x: f32[8, 32, 10, 64, 64]) -> (y: f32[8, 32, 10, 64, 64]) {
+        e = exp(x)
+        of_channel[b, g, c] = sum[h, w](e[b, g, c, h, w])
+        y[b, g, c, h, w] = e[b, g, c, h, w] / max[k](of_channel[b, g, k])
+    }"""
+    plan = plan_of(plait, source, "fuse-rows")
+    assert plan.count("kernel ") == 1 and "temp e: f32[1, 10, 64, 64] shared" in plan
+
+
+def test_a_transposition_goes_by_small_squares(plait):
+    source = (
+        "fn f(x: f32[A, B, C], z: f32[A, C, B]) -> (y: f32[A, B, C]) { y[a, b, c] = x[a, b, c] + z[a, c, b] }"
+    )
+    assert re.search(
+        r"loop c_panel .* step 32 .*\n *loop row", plan_of(plait, source, "vectorise", B=300, C=205)
+    )
+    x, z = whole_numbers(2, 300, 205), whole_numbers(2, 205, 300)
+    assert (plait.run(source, {"x": x, "z": z}, target="cpu", env=ENV)["y"] == x + z.transpose(0, 2, 1)).all()
+
+
+def test_tiles_of_an_inner_axis_are_prefetched(plait):
+    source = "fn f(x: f32[A, 500, 300]) -> (y: f32[A, 500, 300]) { y = exp(x) }"
+    assert re.search(
+        r"prefetch x\[outer \* 150000 \+ first \* 300 .* 4800", plan_of(plait, source, "prefetch")
+    )

@@ -10,6 +10,7 @@ enum {
     STRIDED_PANEL = 128, /* rows of a strided operand that are in flight together */
     MAX_CHAIN = 2048,    /* additions into one accumulator; longer sums go panel by panel, for accuracy */
     MIN_PANEL = 16,
+    CROSSING_PANEL = 32,
 };
 
 /* Among the parts that change along the axis; the others are scalars. */
@@ -163,7 +164,15 @@ static void longest_first(AxisPlans plans) {
     }
 }
 
-static void order_loops(Context *ctx, Blocking *blocking, int panel) {
+/* The rows go inside short panels of the vectors' axis, and so finish each cache line while it is near. */
+static int64_t cross_rows(Context *ctx, AxisPlans *plain, AxisPlans *reusing, const AxisPlan *vector) {
+    if (!plain->count) return 0;
+    PUSH(ctx, *reusing, plain->at[0]);
+    *plain = (AxisPlans){plain->at + 1, plain->count - 1, 0};
+    return extent_limit(vector->axis.extent) > CROSSING_PANEL ? CROSSING_PANEL : 0;
+}
+
+static void order_loops(Context *ctx, Stmt *nest, Blocking *blocking, int panel) {
     AxisPlans plain = {0}, reusing = {0}, reduced = {0};
     AxisPlan *vector = blocking->vector;
     EACH (plan, blocking->axes) {
@@ -178,6 +187,8 @@ static void order_loops(Context *ctx, Blocking *blocking, int panel) {
     } else if (vector) {
         if (is_contraction(blocking))
             vector->panel = panel_length(vector->axis.extent, panel, blocking->lanes);
+        else if (nest_transposes(ctx, nest, vector->axis.var))
+            vector->panel = cross_rows(ctx, &plain, &reusing, vector);
         PUSH(ctx, reusing, vector);
     }
     const int outside = split_reduction(blocking, reduced, panel);
@@ -232,7 +243,7 @@ Blocking choose_loops(const Module *module, Stmt *nest, int panel_bytes) {
         blocking.pairs = is_bf16_dot(module, nest, blocking.vector->axis.var);
         if (blocking.pairs) blocking.lanes *= 2;
     }
-    order_loops(ctx, &blocking,
+    order_loops(ctx, nest, &blocking,
                 panel_bytes /
                     (blocking.pairs
                          ? dtype_bytes(TYPE_BF16)

@@ -98,6 +98,12 @@ static bool inputs_survive(Inliner *inliner, int producer_at, int reader_at, Stm
     return true;
 }
 
+/* An index in some integer type. A table of those would hide from later passes that they count up. */
+static bool is_position(const Expr *value) {
+    while (value->op == OP_CAST && dtype_is_integer(value->type)) value = value->args[0];
+    return value->op == OP_VAR && value->type == TYPE_INDEX;
+}
+
 static bool is_cheap_enough(Inliner *inliner, Stmt *producer, Positions readers) {
     Context *ctx = inliner->fn->module->ctx;
     const Tensor *tensor = nest_result(producer);
@@ -109,7 +115,7 @@ static bool is_cheap_enough(Inliner *inliner, Stmt *producer, Positions readers)
     }
     const double repeats = evaluations / tensor_estimate(tensor) - 1;
     const bool only_widens = value->op == OP_CAST && value->args[0]->op == OP_LOAD && value->type == TYPE_F32;
-    return only_widens || expr_cost(value) * repeats <= ROUND_TRIP_COST;
+    return only_widens || is_position(value) || expr_cost(value) * repeats <= ROUND_TRIP_COST;
 }
 
 static Positions live_readers(Inliner *inliner, const Users *users) {

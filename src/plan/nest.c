@@ -164,6 +164,20 @@ int long_vector_axis(Context *ctx, Stmt *nest) {
     return cheapest_long_axis(ctx, nest, 0);
 }
 
+bool nest_transposes(Context *ctx, Stmt *nest, const Expr *vector_var) {
+    const Expr *row = nest->map.axes.at[0].var;
+    if (nest->map.level != MAP_TILE || row == vector_var || LAST(nest->body)->store.reducer != OP_NONE)
+        return false;
+    const Accesses accesses = all_accesses(ctx, nest);
+    EACH (access, accesses) {
+        const Expr *stride = index_stride(ctx, place_offset(ctx, access->place), vector_var);
+        if (access->tensor->scope == SCOPE_GLOBAL && place_stride(ctx, access->place, row) == STRIDE_UNIT &&
+            stride && extent_estimate(stride) >= LINE_BYTES)
+            return true;
+    }
+    return false;
+}
+
 static bool rows_share(Context *ctx, Stmt *nest, int vector_axis) {
     const Axes axes = nest->map.axes;
     const Accesses accesses = all_accesses(ctx, nest);
@@ -185,7 +199,8 @@ RowUse nest_row_use(Context *ctx, Stmt *nest) {
     if (along < 0 || vector_cost(ctx, nest, axes.at[0], TYPICAL_LANES) * 2 <
                          vector_cost(ctx, nest, axes.at[along], TYPICAL_LANES))
         return ROWS_AS_LANES;
-    return rows_share(ctx, nest, along) ? ROWS_SHARING : ROWS_APART;
+    return rows_share(ctx, nest, along) || nest_transposes(ctx, nest, axes.at[along].var) ? ROWS_SHARING
+                                                                                          : ROWS_APART;
 }
 
 typedef struct {

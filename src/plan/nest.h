@@ -57,12 +57,15 @@ double vector_cost(Context *ctx, Stmt *nest, Axis axis, int lanes);
 /* The long axis that suits vectors best, or -1. */
 int long_vector_axis(Context *ctx, Stmt *nest);
 
+/* Whether a pointwise nest of a tile has a place whose cache lines lie across its vectors, along its rows. */
+bool nest_transposes(Context *ctx, Stmt *nest, const Expr *vector_var);
+
 /* What a nest at MAP_TILE does with the rows. */
 typedef enum {
     ROWS_ONE_VALUE, /* it has no other axis */
     ROWS_AS_LANES,  /* its vectors run across the rows */
     ROWS_APART,     /* its vectors run along each row */
-    ROWS_SHARING    /* a contraction, whose rows share an operand or a result */
+    ROWS_SHARING    /* a contraction, whose rows share an operand or a result, or a transposition */
 } RowUse;
 RowUse nest_row_use(Context *ctx, Stmt *nest);
 

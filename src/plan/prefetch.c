@@ -81,21 +81,50 @@ static Host *heaviest_free_host(Hosts hosts, int64_t bytes) {
     return best;
 }
 
-static void prefetch_stream(Function *fn, const Stmt *kernel, const Stmt *tile_loop, Tensor *tensor,
-                            int64_t row, Hosts hosts) {
+/* A tile's rows lie along one axis. Any axes outside that have one value in the tile, which the loop's body
+ * binds. */
+typedef struct {
+    const Expr *first_row;
+    int64_t height;
+    Exprs fixed; /* the variables that have one value in the tile */
+} Tile;
+
+/* A loop that counts tiles, and not rows, starts by binding (tile % across) * height. */
+static Tile tile_of(Context *ctx, const Stmt *loop) {
+    Tile tile = {loop->loop.var, loop->loop.step, {0}};
+    PUSH(ctx, tile.fixed, loop->loop.var);
+    for (int at = 0; at < loop->body.count && loop->body.at[at]->kind == STMT_LET; at++) {
+        const Stmt *let = loop->body.at[at];
+        if (let->assign.var->type != TYPE_INDEX) break;
+        PUSH(ctx, tile.fixed, let->assign.var);
+        const Linear start = linear_of(ctx, let->assign.value);
+        if (!at && start.terms.count == 1 && start.terms.at[0].atom->op == OP_MOD)
+            tile.first_row = let->assign.var, tile.height = start.terms.at[0].factor;
+    }
+    return tile;
+}
+
+/* The elements of a tensor that one tile has, which those of the next follow. */
+typedef struct {
+    Tensor *tensor;
+    const Expr *start;
+    int64_t elements; /* 0 if the tensor has no such part */
+} Span;
+
+static void prefetch_stream(Function *fn, const Stmt *kernel, const Stmt *tile_loop, Span span, Hosts hosts) {
     Context *ctx = fn->module->ctx;
-    const int64_t elements = row * tile_loop->loop.step, element_bytes = dtype_bytes(tensor->type);
+    Tensor *tensor = span.tensor;
+    const int64_t elements = span.elements, element_bytes = dtype_bytes(tensor->type);
     Host *host = elements * element_bytes >= MIN_STREAM_BYTES
                      ? heaviest_free_host(hosts, elements * element_bytes)
                      : NULL;
     if (!host) return;
     host->streams++;
     /* The rows after a worker's last tile are another's, and would only push its own out of the cache. */
-    const Expr *this_tile = expr_times(ctx, tile_loop->loop.var, row);
     const Expr *has_next = expr_binary(ctx, OP_LT, expr_plus(ctx, tile_loop->loop.var, tile_loop->loop.step),
                                        tile_loop->loop.end);
     const Expr *ahead_by = expr_plus(ctx, progress(ctx, host, elements), elements);
-    const Expr *offset = expr_add(ctx, this_tile, expr_select(ctx, has_next, ahead_by, expr_index(ctx, 0)));
+    const Expr *offset = expr_add(ctx, span.start, expr_select(ctx, has_next, ahead_by, expr_index(ctx, 0)));
     Stmt *loop = host->loops[host->depth - 1];
     for (int64_t ahead = 0; ahead * host->iterations < elements; ahead += LINE_BYTES / element_bytes) {
         PUSH(ctx, loop->body, stmt_new(ctx, STMT_PREFETCH, loop->pos));
@@ -105,14 +134,21 @@ static void prefetch_stream(Function *fn, const Stmt *kernel, const Stmt *tile_l
     remark(fn, TOPIC_SCHEDULE, kernel->kernel.name, tensor, "its next tile is prefetched");
 }
 
-/* The elements in a row, if the place moves on by one whole row of its tensor for each row of the tile. */
-static int64_t row_length(Context *ctx, const Expr *place, const Expr *first_row) {
-    const Expr *stride = index_stride(ctx, place_offset(ctx, place), first_row);
-    if (!stride || !expr_is_const(stride) || !place->tensor->rank || stride->value.integer > INT32_MAX)
-        return 0;
-    return expr_mul(ctx, stride, place->tensor->shape[0]) == tensor_elements(ctx, place->tensor)
-               ? stride->value.integer
-               : 0;
+/* The place must move on by one whole row of its tensor for each row of the tile. */
+static Span span_of(Context *ctx, const Tile *tile, const Expr *place) {
+    Tensor *tensor = place->tensor;
+    const Expr *stride = index_stride(ctx, place_offset(ctx, place), tile->first_row);
+    if (!stride || expr_integer_or(stride, 0) < 1 || stride->value.integer > INT32_MAX || !tensor->rank)
+        return (Span){0};
+    const Expr *rows = tensor->shape[0], *before = expr_index(ctx, 0);
+    for (int at = 0; at + 1 < place->count && !expr_contains(place->args[at], tile->first_row); at++) {
+        if (place->args[at]->loads || !is_made_of(ctx, place->args[at], tile->fixed)) return (Span){0};
+        before = expr_mul(ctx, expr_add(ctx, before, place->args[at]), tensor->shape[at + 1]);
+        rows = expr_mul(ctx, rows, tensor->shape[at + 1]);
+    }
+    if (expr_mul(ctx, stride, rows) != tensor_elements(ctx, tensor)) return (Span){0};
+    return (Span){tensor, expr_mul(ctx, expr_add(ctx, before, tile->first_row), stride),
+                  stride->value.integer * tile->height};
 }
 
 /* As in a pipeline, where a transfer has the use of the memory before the next rows are needed. */
@@ -129,15 +165,16 @@ static void prefetch_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {
     find_hosts(ctx, tile_loop->body, (Host){.iterations = 1}, &hosts);
     const Accesses accesses = all_accesses(ctx, tile_loop);
     const Uses *uses = uses_in(ctx, tile_loop->body);
+    const Tile tile = tile_of(ctx, tile_loop);
     Table seen = {0};
     EACH (access, accesses) {
         Tensor *tensor = access->tensor;
         if (!access->place || tensor->scope != SCOPE_GLOBAL || use_of(uses, tensor).writes ||
             !table_add(ctx, &seen, tensor))
             continue;
-        const int64_t row = row_length(ctx, access->place, tile_loop->loop.var);
-        if (row > 0 && !starts_at_a_given_row(ctx, kernel, access->place))
-            prefetch_stream(fn, kernel, tile_loop, tensor, row, hosts);
+        const Span span = span_of(ctx, &tile, access->place);
+        if (span.elements && !starts_at_a_given_row(ctx, kernel, access->place))
+            prefetch_stream(fn, kernel, tile_loop, span, hosts);
     }
 }
 

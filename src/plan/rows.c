@@ -8,7 +8,9 @@ enum {
     MAX_PARTIAL_ELEMENTS = 1 << 20,
     MAX_MEMBERS = 200,     /* keeps a kernel's function small enough for C compilers */
     LARGE_ROW = 16 * 1024, /* elements; past this, the axes inside a row are looked at too */
+    HUGE_ROW = 64 * 1024,
     FEW_ROWS = 8,
+    MANY_ROWS = 32,
     LONG_COLUMN = 64,
 };
 
@@ -51,12 +53,22 @@ static double elements_after(Axes axes, int count) {
     return axes_estimate((Axes){axes.at + count, axes.count - count, 0});
 }
 
+/* Many rows that each fit the second cache stay whole, since a later nest may need all of one. */
+static bool should_be_cut(Axes axes, int depth) {
+    const double elements = elements_after(axes, depth);
+    double known_rows = 1;
+    for (int at = 0; at < axes.count; at++) {
+        if (at >= depth && !expr_is_const(axes.at[at].extent)) return elements > LARGE_ROW;
+        if (at < depth) known_rows *= (double)expr_integer_or(axes.at[at].extent, 1);
+    }
+    return elements > (known_rows >= MANY_ROWS ? HUGE_ROW : LARGE_ROW);
+}
+
 /* The first axis, or more while a row would be large and another long axis is left outside the last. */
 static int best_depth(Axes axes) {
     int depth = 1;
     for (int deeper = 2; deeper < axes.count && deeper <= MAX_SHARED_AXES; deeper++)
-        if (elements_after(axes, depth) > LARGE_ROW && extent_is_long(axes.at[deeper - 1].extent))
-            depth = deeper;
+        if (should_be_cut(axes, depth) && extent_is_long(axes.at[deeper - 1].extent)) depth = deeper;
     return depth;
 }
 
@@ -67,7 +79,8 @@ bool store_needs_partials(Context *ctx, Member member, const Stmt *store) {
     return false;
 }
 
-/* A reduction's result is no larger than a row, so its length need not be known. A scatter's may be any size. */
+/* A reduction's result is no larger than a row, so its length need not be known. A scatter's may be any size.
+ */
 static bool has_small_result(const Stmt *store) {
     const Tensor *tensor = store->store.place->tensor;
     for (int at = 0; at < tensor->rank && !store->store.fresh; at++)
@@ -182,7 +195,8 @@ static bool would_run_down_columns(Context *ctx, Member member, bool partials) {
     for (int at = 0; at < member.rows.count; at++)
         if (expr_contains(largest, member.rows.vars[at]))
             column /= extent_estimate(axis_of(member.nest, member.rows.vars[at]).extent);
-    if (place_stride(ctx, largest, tiled.var) != STRIDE_UNIT || !extent_is_long(tiled.extent) || column < LONG_COLUMN)
+    if (place_stride(ctx, largest, tiled.var) != STRIDE_UNIT || !extent_is_long(tiled.extent) ||
+        column < LONG_COLUMN)
         return false;
     const SharedAxes own = best_rows(ctx, member.nest, partials);
     return own.count && own.vars[own.count - 1] != tiled.var;

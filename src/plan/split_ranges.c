@@ -4,7 +4,7 @@
 #include "plan/nest.h"
 #include "plan/passes.h"
 
-enum { MAX_CUTS = 8 };
+enum { MAX_CUTS = 8, MAX_JOINED_STORES = 4 };
 
 typedef struct {
     int64_t at[MAX_CUTS + 1]; /* rising */
@@ -126,31 +126,59 @@ static void split_at_sizes(const Module *module, Stmt *nest, int position, int *
         return;
     }
     --*cuts_left;
-    Stmt *before = piece(ctx, nest, position, expr_index(ctx, 0), expr_binary(ctx, OP_MIN, cut, axis->extent));
+    Stmt *before = piece(ctx, nest, position, expr_index(ctx, 0), expr_simplify_within(ctx, expr_binary(ctx, OP_MIN, cut, axis->extent), (Axes){0}));
     Stmt *after = piece(ctx, nest, position, not_below_zero(ctx, cut), axis->extent);
     EACH (store, after->body) (*store)->store.fresh &= !store_reduces(*store, axis->var);
     split_at_sizes(module, before, position, cuts_left, out);
     split_at_sizes(module, after, position, cuts_left, out);
 }
 
+/* ---- The pass ---- */
+
+static bool split_axis(const Module *module, Stmt *nest, int position, Block *pieces) {
+    const Axis axis = nest->map.axes.at[position];
+    if (!extent_is_long(axis.extent) || !can_cut(module->ctx, nest, axis.var)) return false;
+    if (expr_is_const(axis.extent)) return split_at_constants(module->ctx, nest, position, pieces);
+    if (!is_made_of(module->ctx, axis.extent, module->sizes) || !next_cut(module, nest, axis.var)) return false;
+    split_at_sizes(module, nest, position, &(int){MAX_CUTS}, pieces);
+    return true;
+}
+
+/* Pieces were iterations of one map, so those of one length may go side by side, and share their loads. */
+static bool may_join(const Stmt *joined, const Stmt *next, int position) {
+    EACH (store, next->body)
+        if ((*store)->store.reducer != OP_NONE) return false;
+    return joined->map.axes.at[position].extent == next->map.axes.at[position].extent &&
+           joined->body.count + next->body.count <= MAX_JOINED_STORES;
+}
+
 static void split_nest(Function *fn, Stmt *nest, Block *out) {
-    const Module *module = fn->module;
-    Context *ctx = module->ctx;
+    Context *ctx = fn->module->ctx;
     for (int position = is_nest(nest) ? nest->map.axes.count - 1 : -1; position >= 0; position--) {
-        const Axis axis = nest->map.axes.at[position];
-        if (!extent_is_long(axis.extent) || !can_cut(ctx, nest, axis.var)) continue;
-        if (expr_is_const(axis.extent)) {
-            if (split_at_constants(ctx, nest, position, out)) return;
-        } else if (is_made_of(ctx, axis.extent, module->sizes) && next_cut(module, nest, axis.var)) {
-            split_at_sizes(module, nest, position, &(int){MAX_CUTS}, out);
-            return;
+        Block pieces = {0};
+        if (!split_axis(fn->module, nest, position, &pieces)) continue;
+        EACH (each, pieces) {
+            if (each > pieces.at && may_join(LAST(*out), *each, position))
+                block_append(ctx, &LAST(*out)->body, (*each)->body);
+            else
+                PUSH(ctx, *out, *each);
         }
+        return;
     }
     PUSH(ctx, *out, nest);
 }
 
+static void count_stores(Stmt *stmt, void *count) {
+    *(int *)count += stmt->kind == STMT_STORE;
+}
+
+/* A piece may have the iterations of the nest that computes its values, and can then take them in registers. */
 static void split_ranges(Function *fn) {
+    int before = 0, after = 0;
+    block_visit(fn->body, count_stores, &before);
     block_replace(fn, &fn->body, split_nest);
+    block_visit(fn->body, count_stores, &after);
+    if (after > before) pass_merge_maps.on_function(fn);
 }
 
 const Pass pass_split_ranges = {.name = "split-ranges",

@@ -14,6 +14,8 @@ enum {
     MAX_TILE_BYTES = 32 << 20,
     MOST_NEIGHBOURING_ROWS = 64,
     LONG_SUM = 4096,
+    LONG_ROW_BYTES = 192 << 10,
+    SECOND_CACHE_BYTES = 512 << 10,
     TILES_PER_PARTIAL = 512, /* a longer chain of additions would lose accuracy */
 };
 
@@ -57,6 +59,32 @@ static double bytes_in_a_row(Context *ctx, const RowGroup *group, const Tensor *
     return elements * dtype_bytes(tensor->type);
 }
 
+static bool is_contraction(Context *ctx, Stmt *nest) {
+    const Accesses accesses = all_accesses(ctx, nest);
+    EACH (access, accesses) {
+        bool has_all_axes = true;
+        EACH (axis, nest->map.axes) has_all_axes &= expr_contains(access->place, axis->var);
+        if (has_all_axes) return false;
+    }
+    return LAST(nest->body)->store.reducer != OP_NONE && accesses.count > 2 && nest->map.axes.count > 2;
+}
+
+/* Long rows gain nothing from each other's company but in a contraction. */
+static bool rows_are_best_apart(Context *ctx, const RowGroup *group, double row_bytes) {
+    EACH (member, group->members) {
+        if (is_contraction(ctx, member->nest)) return false;
+        EACH (axis, member->nest->map.axes)
+            if (!expr_is_const(axis->extent) && axis->extent != group->extents[0]) return false;
+        const Expr *tiled = member->rows.vars[group->depth - 1];
+        const Accesses accesses = all_accesses(ctx, member->nest);
+        EACH (access, accesses)
+            if (place_stride(ctx, access->place, tiled) == STRIDE_UNIT &&
+                tensor_estimate(access->tensor) > LONG_ROW_BYTES && access->tensor->rank > group->depth)
+                return false; /* they are columns, and lie side by side */
+    }
+    return row_bytes > LONG_ROW_BYTES;
+}
+
 static int64_t choose_tile_rows(Context *ctx, const RowGroup *group, const Machine *machine) {
     Tensors tensors = {0};
     block_tensors(ctx, group->stmts, &tensors);
@@ -71,6 +99,8 @@ static int64_t choose_tile_rows(Context *ctx, const RowGroup *group, const Machi
     while (rows < MAX_TILE_ROWS && 2 * (double)rows * row_bytes <= (double)machine->near_cache_bytes)
         rows *= 2;
     while (rows > 1 && (double)rows * temporary_bytes > MAX_TILE_BYTES) rows /= 2;
+    if (rows_are_best_apart(ctx, group, row_bytes))
+        while (rows > 1 && (double)rows * row_bytes > SECOND_CACHE_BYTES) rows /= 2;
     return rows;
 }
 

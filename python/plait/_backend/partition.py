@@ -29,6 +29,7 @@ def tracing_settings(lazy_backward: bool) -> Iterator[None]:
 
 
 def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
+    _see_through_detaches(joint)
     forward, backward = min_cut_rematerialization_partition(joint, inputs, **options)
     # Each half now holds every draw that it is able to make, but only its own may advance the generator.
     forward.graph.eliminate_dead_code(lambda node: node.is_impure(impure_random=not _is_backward(node)))
@@ -37,6 +38,13 @@ def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphMod
     forward.recompile()
     backward.recompile()
     return forward, backward
+
+
+def _see_through_detaches(joint: GraphModule) -> None:
+    """Autograd detaches each result that it keeps, and the partitioner would never recompute past that."""
+    for node in joint.graph.find_nodes(op="call_function", target=torch.ops.aten.detach.default):
+        if not any(user.op == "output" for user in node.users):
+            node.target = torch.ops.aten.alias.default
 
 
 def _describe_repeated_draws(backward: GraphModule) -> None:

@@ -60,10 +60,8 @@ def nll_loss_backward(
         slope = slope / total_weight
     if weight is not None:
         slope = slope * weight[classes]
-    length = x.shape[axis]
-    narrow = torch.int32 if isinstance(length, int) and length < 2**31 else torch.int64  # twice the lanes
-    positions = torch.arange(length, dtype=narrow, device=x.device).view(-1, *[1] * (x.dim() - axis - 1))
-    return torch.where(positions == classes.to(narrow), torch.where(counts, slope, 0), 0)
+    positions = torch.arange(x.shape[axis], device=x.device).view(-1, *[1] * (x.dim() - axis - 1))
+    return torch.where(positions == classes, torch.where(counts, slope, 0), 0)
 
 
 def _in_groups(x: Tensor, groups: int) -> Tensor:
