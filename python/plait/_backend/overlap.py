@@ -7,6 +7,7 @@ the rare call with overlapping inputs runs the user's operations one by one.
 from __future__ import annotations
 
 import collections
+import operator
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,6 +16,8 @@ import torch
 from torch._guards import detect_fake_mode
 
 OVERLAP_NOTE = "a mutated input overlaps another input, so PyTorch runs such calls operation by operation"
+
+_byte_count = operator.attrgetter("nbytes")
 
 
 def separated(inputs: Sequence[Any]) -> list[Any]:
@@ -83,16 +86,22 @@ def _has_memory(value: Any) -> bool:
 
 def _overlap(tensors: list[torch.Tensor], written: list[bool]) -> bool:
     """Compares the ranges of addresses, so tensors that interleave count as overlapping."""
+    # An optimiser's step has hundreds of tensors, so the usual case runs no loop in Python.
+    starts = list(map(torch.Tensor.data_ptr, tensors))
+    span = _byte_count if all(map(torch.Tensor.is_contiguous, tensors)) else _span
+    ends = list(map(operator.add, starts, map(span, tensors)))
+    if all(map(operator.le, sorted(ends), sorted(starts)[1:])):
+        return False
+
     end_of_any = end_of_written = 0
-    starts, lengths = map(torch.Tensor.data_ptr, tensors), map(_span, tensors)
-    for start, length, is_written in sorted(zip(starts, lengths, written)):
-        if length == 0:
+    for start, end, is_written in sorted(zip(starts, ends, written)):
+        if start == end:
             continue
         if start < (end_of_any if is_written else end_of_written):
             return True
-        end_of_any = max(end_of_any, start + length)
+        end_of_any = max(end_of_any, end)
         if is_written:
-            end_of_written = start + length
+            end_of_written = end
     return False
 
 
