@@ -1,4 +1,4 @@
-"""Schedules that save trips to memory or keep vectors whole: each is seen in the plan, and gives right values."""
+"""Schedules that save trips to memory or keep vectors whole: their plans, and their values."""
 
 import re
 
@@ -150,3 +150,20 @@ def test_tiles_of_an_inner_axis_are_prefetched(plait):
     assert re.search(
         r"prefetch x\[outer \* 150000 \+ first \* 300 .* 4800", plan_of(plait, source, "prefetch")
     )
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_concatenation_of_many_parts_reads_one_at_a_time(plait, axis):
+    parts = {f"x{k}": whole_numbers(70, 100) + k for k in range(12)}
+    index, length = ("i", 70) if axis == 0 else ("j", 100)
+    formula = ""
+    for k in reversed(range(12)):
+        element = f"x{k}[i, j]".replace(index, f"{index} - {k * length}")
+        formula = element if k == 11 else f"select({index} < {(k + 1) * length}, {element}, {formula})"
+    want = np.concatenate(list(parts.values()), axis)
+    parameters, (rows, columns) = ", ".join(f"{name}: f32[70, 100]" for name in parts), want.shape
+    source = (
+        f"fn f({parameters}) -> (y: f32[{rows}, {columns}]) {{ y[i < {rows}, j < {columns}] = {formula} }}"
+    )
+    assert not re.search(r"y\[.*select", plan_of(plait, source, "unswitch"))
+    assert (plait.run(source, parts, target="cpu", env=ENV)["y"] == want).all()

@@ -99,7 +99,7 @@ def test_remainders_are_exact(plait, machine, kind):
 
 
 def test_maths_gives_the_same_bits_in_scalars_and_in_vectors_of_any_width(plait):
-    """Beside an f64, a vector of f32 has half its usual lanes. Huge elements must not affect their neighbours."""
+    """Beside an f64, a vector of f32 has half its lanes. Huge elements must not affect their neighbours."""
     formulas = [*(f"{name}(v)" for name in FUNCTIONS), "pow(v, v - 3)", "atan2(v, v - 3)"]
     lines = ["fn f(x: f32[N], zero: f64[N]) -> (full: f32[K, N], half: f64[K, N + 1], single: f32[K, N]) {"]
     for k, formula in enumerate(formulas):

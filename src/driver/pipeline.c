@@ -45,6 +45,7 @@ static const struct {
     {&pass_lay_out, FOR_CODE},
     {&pass_write_out_phases, FOR_CODE},
     {&pass_split_ranges, FOR_CODE},
+    {&pass_unswitch, FOR_CODE},
     {&pass_pack, FOR_CODE},
     {&pass_vectorise, FOR_CODE},
     {&pass_prefetch, FOR_CODE},

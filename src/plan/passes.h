@@ -26,6 +26,7 @@ extern const Pass pass_merge_maps;
 extern const Pass pass_lay_out;
 extern const Pass pass_write_out_phases;
 extern const Pass pass_split_ranges;
+extern const Pass pass_unswitch;
 extern const Pass pass_pack;
 extern const Pass pass_vectorise;
 extern const Pass pass_prefetch;

@@ -1,10 +1,15 @@
 /* split-ranges: cuts a nest where a condition on one of its long axes changes, as in padding and
  * concatenation. In each piece the conditions and the clamps on subscripts are decided, so that what would
  * have been gathered lane by lane is loaded as whole vectors. */
-#include "plan/nest.h"
 #include "plan/passes.h"
+#include "plan/unroll.h"
 
-enum { MAX_CUTS = 8, MAX_JOINED_STORES = 4 };
+enum {
+    MAX_CUTS = 64,
+    FEW_CUTS = 8,          /* any more must not multiply the code, */
+    MAX_TOTAL_SIZE = 4000, /* which is then held to this many nodes */
+    MAX_JOINED_STORES = 4
+};
 
 typedef struct {
     int64_t at[MAX_CUTS + 1]; /* rising */
@@ -24,11 +29,17 @@ static void add_cut(Cuts *cuts, int64_t cut, int64_t extent) {
     cuts->at[at] = cut;
 }
 
+/* Conditions are looked for first, since most clamps change where one of those does. */
+static bool orders_indices(const Expr *expr, bool clamps) {
+    const bool orders =
+        clamps ? expr->op == OP_MIN || expr->op == OP_MAX : expr->op == OP_LT || expr->op == OP_LE;
+    return orders && expr->args[0]->type == TYPE_INDEX;
+}
+
 /* For operands that differ by the variable and a constant: the first iteration on the other side. */
-static void find_cuts(Context *ctx, const Expr *expr, Axis axis, Cuts *cuts) {
-    for (int at = 0; at < expr->count; at++) find_cuts(ctx, expr->args[at], axis, cuts);
-    const bool orders = expr->op == OP_LT || expr->op == OP_LE || expr->op == OP_MIN || expr->op == OP_MAX;
-    if (!orders || expr->args[0]->type != TYPE_INDEX) return;
+static void find_cuts(Context *ctx, const Expr *expr, Axis axis, bool clamps, Cuts *cuts) {
+    for (int at = 0; at < expr->count; at++) find_cuts(ctx, expr->args[at], axis, clamps, cuts);
+    if (!orders_indices(expr, clamps)) return;
     const Linear gap = linear_of(ctx, expr_sub(ctx, expr->args[0], expr->args[1]));
     if (gap.terms.count != 1 || gap.terms.at[0].atom != axis.var) return;
     const int64_t factor = gap.terms.at[0].factor, extent = axis.extent->value.integer;
@@ -71,31 +82,37 @@ static bool can_cut(Context *ctx, const Stmt *nest, const Expr *var) {
 static bool split_at_constants(Context *ctx, const Stmt *nest, int position, Block *out) {
     const Axis axis = nest->map.axes.at[position];
     Cuts cuts = {0};
-    EACH (store, nest->body) {
-        find_cuts(ctx, (*store)->store.place, axis, &cuts);
-        find_cuts(ctx, (*store)->store.value, axis, &cuts);
-    }
+    for (int clamps = 0; clamps < 2; clamps++)
+        EACH (store, nest->body) {
+            find_cuts(ctx, (*store)->store.place, axis, clamps, &cuts);
+            find_cuts(ctx, (*store)->store.value, axis, clamps, &cuts);
+        }
     if (!cuts.count || cuts.count > MAX_CUTS) return false;
-    for (int at = 0; at <= cuts.count; at++)
+    int64_t size = 0;
+    for (int at = 0; at <= cuts.count; at++) {
         PUSH(ctx, *out,
              piece(ctx, nest, position, expr_index(ctx, at ? cuts.at[at - 1] : 0),
                    at < cuts.count ? expr_index(ctx, cuts.at[at]) : axis.extent));
-    return true;
+        size += nest_size(LAST(*out));
+    }
+    return cuts.count <= FEW_CUTS || size <= MAX_TOTAL_SIZE;
 }
 
-/* ---- Axes whose length is a run-time size. The order of their cuts is unknown, so pieces are cut again. ---- */
+/* ---- Axes whose length is a run-time size. The order of their cuts is unknown, so pieces are cut again.
+ * ---- */
 
 /* Where the first condition changes, or with `clamps` the first minimum or maximum; NULL if there is none. */
 static const Expr *find_cut(const Module *module, const Expr *expr, const Expr *var, bool clamps) {
     Context *ctx = module->ctx;
     if (!expr_contains(expr, var)) return NULL;
-    const bool orders = clamps ? expr->op == OP_MIN || expr->op == OP_MAX : expr->op == OP_LT || expr->op == OP_LE;
-    if (orders && expr->args[0]->type == TYPE_INDEX) {
+    if (orders_indices(expr, clamps)) {
         const Expr *gap = expr_sub(ctx, expr->args[0], expr->args[1]), *stride = index_stride(ctx, gap, var);
         const int64_t factor = stride ? expr_integer_or(stride, 0) : 0;
-        const Expr *equal_at = factor == 1 || factor == -1 ? expr_sub(ctx, var, expr_times(ctx, gap, factor)) : NULL;
+        const Expr *equal_at =
+            factor == 1 || factor == -1 ? expr_sub(ctx, var, expr_times(ctx, gap, factor)) : NULL;
         if (equal_at && !equal_at->loads && is_made_of(ctx, equal_at, module->sizes))
-            return expr_plus(ctx, equal_at, clamps ? expr->op == OP_MIN : (expr->op == OP_LE) == (factor > 0));
+            return expr_plus(ctx, equal_at,
+                             clamps ? expr->op == OP_MIN : (expr->op == OP_LE) == (factor > 0));
     }
     const Expr *cut = NULL;
     for (int at = 0; at < expr->count && !cut; at++) cut = find_cut(module, expr->args[at], var, clamps);
@@ -112,7 +129,8 @@ static const Expr *next_cut(const Module *module, const Stmt *nest, const Expr *
 }
 
 static const Expr *not_below_zero(Context *ctx, const Expr *size) {
-    return index_not_negative(ctx, size, (Axes){0}) ? size : expr_binary(ctx, OP_MAX, size, expr_index(ctx, 0));
+    return index_not_negative(ctx, size, (Axes){0}) ? size
+                                                    : expr_binary(ctx, OP_MAX, size, expr_index(ctx, 0));
 }
 
 /* A piece that may be empty keeps its negative extent until the end, since more can be proved from that. */
@@ -126,7 +144,8 @@ static void split_at_sizes(const Module *module, Stmt *nest, int position, int *
         return;
     }
     --*cuts_left;
-    Stmt *before = piece(ctx, nest, position, expr_index(ctx, 0), expr_simplify_within(ctx, expr_binary(ctx, OP_MIN, cut, axis->extent), (Axes){0}));
+    Stmt *before = piece(ctx, nest, position, expr_index(ctx, 0),
+                         expr_simplify_within(ctx, expr_binary(ctx, OP_MIN, cut, axis->extent), (Axes){0}));
     Stmt *after = piece(ctx, nest, position, not_below_zero(ctx, cut), axis->extent);
     EACH (store, after->body) (*store)->store.fresh &= !store_reduces(*store, axis->var);
     split_at_sizes(module, before, position, cuts_left, out);
@@ -139,8 +158,9 @@ static bool split_axis(const Module *module, Stmt *nest, int position, Block *pi
     const Axis axis = nest->map.axes.at[position];
     if (!extent_is_long(axis.extent) || !can_cut(module->ctx, nest, axis.var)) return false;
     if (expr_is_const(axis.extent)) return split_at_constants(module->ctx, nest, position, pieces);
-    if (!is_made_of(module->ctx, axis.extent, module->sizes) || !next_cut(module, nest, axis.var)) return false;
-    split_at_sizes(module, nest, position, &(int){MAX_CUTS}, pieces);
+    if (!is_made_of(module->ctx, axis.extent, module->sizes) || !next_cut(module, nest, axis.var))
+        return false;
+    split_at_sizes(module, nest, position, &(int){FEW_CUTS}, pieces);
     return true;
 }
 
@@ -172,7 +192,8 @@ static void count_stores(Stmt *stmt, void *count) {
     *(int *)count += stmt->kind == STMT_STORE;
 }
 
-/* A piece may have the iterations of the nest that computes its values, and can then take them in registers. */
+/* A piece may have the iterations of the nest that computes its values, and can then take them in registers.
+ */
 static void split_ranges(Function *fn) {
     int before = 0, after = 0;
     block_visit(fn->body, count_stores, &before);

@@ -74,6 +74,7 @@ static void stream_block(Streamer *streamer, const Stmt *loop, Block block) {
         Stmt *stmt = *each;
         if (stmt->kind != STMT_MASKED)
             stream_block(streamer, stmt->kind == STMT_LOOP ? stmt : NULL, stmt->body);
+        if (stmt->kind == STMT_IF) stream_block(streamer, NULL, stmt->branch.otherwise);
         const Expr *when = streams_when(streamer, loop, stmt);
         if (!when || (too_many && vector_bytes(stmt->store.place) < LINE_BYTES)) continue;
         stmt->store.streams = when;
