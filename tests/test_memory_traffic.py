@@ -35,7 +35,7 @@ def test_only_large_results_are_stored_past_the_caches(plait):
 
 @pytest.mark.parametrize("columns", [1024, 1001])
 def test_streamed_rows_may_start_anywhere(plait, columns):
-    x = whole_numbers(2200, columns)
+    x = whole_numbers(2700, columns)
     got = plait.run(SCALE, {"x": x}, target="cpu", env=ENV)
     assert (got["y"] == 2 * x).all() and (got["h"] == x + 1).all()
 

@@ -29,7 +29,7 @@ static int widest_element(Context *ctx, const Expr *expr, const Expr *var) {
 
 /* The variable is NULL for scalar code. */
 static int element_bytes(Context *ctx, const Stmt *nest, const Expr *var) {
-    int bytes = dtype_bytes(TYPE_F32);
+    int bytes = sizeof(float);
     EACH (store, nest->body) {
         const Expr *value = (*store)->store.value;
         const int inside = var ? widest_element(ctx, value, var) : 0;

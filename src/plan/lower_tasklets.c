@@ -16,7 +16,8 @@ static const Expr *lowered(Context *ctx, const Expr *expr, void *data) {
     /* Targets keep bool vectors as masks, which have only the operations of logic. */
     if (op_info(expr->op)->class == CLASS_ACROSS && expr->type == TYPE_BOOL)
         return expr_cast(ctx, TYPE_BOOL, expr_unary(ctx, expr->op, expr_cast(ctx, TYPE_I32, expr->args[0])));
-    if (expr->count != 2 || expr->op == OP_LOAD || expr->args[0]->type != TYPE_BOOL) return with_narrow_positions(ctx, expr);
+    if (expr->count != 2 || expr->op == OP_LOAD || expr->args[0]->type != TYPE_BOOL)
+        return with_narrow_positions(ctx, expr);
     if (expr->op == OP_MIN || expr->op == OP_MAX)
         return expr_binary(ctx, expr->op == OP_MIN ? OP_AND : OP_OR, expr->args[0], expr->args[1]);
     if (op_info(expr->op)->class != CLASS_COMPARE) return expr;

@@ -14,7 +14,8 @@ bool compares_position(Context *ctx, const Expr *expr, const Expr *var) {
            index_stride(ctx, position, var) == expr_index(ctx, 1);
 }
 
-/* The bound may be any number, so it is clamped to just outside the vector before the start is taken from it. */
+/* The bound may be any number, so it is clamped to just outside the vector before the start is taken from it.
+ */
 const Expr *with_narrow_positions(Context *ctx, const Expr *expr) {
     const Expr *lane = expr_lane(ctx, expr->lanes);
     if (expr->lanes == 1 || !compares_position(ctx, expr, lane)) return expr;

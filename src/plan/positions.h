@@ -1,5 +1,5 @@
-/* Comparisons of a position along an axis with a bound, as in masks and one-hot rows. Positions have 64 bits, but
- * the numbers of the lanes of one vector need few, so these comparisons do not make a vector shorter. */
+/* Comparisons of a position along an axis with a bound, as in masks and one-hot rows. Positions have 64 bits,
+ * but the numbers of the lanes of one vector need few, so these comparisons do not make a vector shorter. */
 #ifndef PLAIT_PLAN_POSITIONS_H
 #define PLAIT_PLAN_POSITIONS_H
 

@@ -34,6 +34,10 @@ const char *row_group_admit(Context *ctx, RowGroup *group, Stmt *stmt, bool part
 /* Whether different rows may reach the same element through this store. */
 bool store_needs_partials(Context *ctx, Member member, const Stmt *store);
 
+/* The group's rows in all, and those of one tile (tile_rows.c). */
+double rows_estimate(const RowGroup *group);
+int64_t row_group_tile_rows(Context *ctx, const RowGroup *group, const Machine *machine);
+
 /* Builds the kernel (tile.c), and appends the nests that merge its partial results to `merges`. */
 Stmt *row_group_kernel(Function *fn, RowGroup *group, const char *name, const Uses *everywhere,
                        Block *merges);

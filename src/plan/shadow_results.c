@@ -1,5 +1,5 @@
-/* shadow-results: a large result that its own kernel goes on to read gets a copy in the tile, which serves the
- * readers. The result is then only written, so stream-stores can send it past the caches. */
+/* shadow-results: a large result that its own kernel goes on to read gets a copy in the tile, which serves
+ * the readers. The result is then only written, so stream-stores can send it past the caches. */
 #include "base/text.h"
 #include "plan/nest.h"
 #include "plan/passes.h"
@@ -32,7 +32,8 @@ static bool writes_whole_rows(Context *ctx, const Shadowing *shadowing) {
 static bool reads_own_row(const Shadowing *shadowing, const Access *access) {
     if (access->writes || !access->place || access->place->count != shadowing->written->count) return false;
     for (int at = 0; at < access->place->count; at++)
-        if (!spans_axis(shadowing, at) && access->place->args[at] != shadowing->written->args[at]) return false;
+        if (!spans_axis(shadowing, at) && access->place->args[at] != shadowing->written->args[at])
+            return false;
     return true;
 }
 
@@ -65,8 +66,8 @@ static Tensor *new_shadow(Function *fn, const Shadowing *shadowing) {
     int rank = 1;
     for (int at = 0; at < result->rank; at++)
         if (spans_axis(shadowing, at)) shape[rank++] = result->shape[at];
-    Tensor *shadow = tensor_new(fn, format(ctx, "%s_tile", result->name), ROLE_TEMPORARY, result->type, shape, rank,
-                                result->pos);
+    Tensor *shadow = tensor_new(fn, format(ctx, "%s_tile", result->name), ROLE_TEMPORARY, result->type, shape,
+                                rank, result->pos);
     shadow->scope = SCOPE_SHARED;
     return shadow;
 }
@@ -78,7 +79,8 @@ static bool is_worth_a_shadow(const Function *fn, const Stmt *kernel, Stmt *nest
         return false;
     const Axes in_row = {nest->map.axes.at + 1, nest->map.axes.count - 1, 0};
     return axes_estimate(in_row) * dtype_bytes(nest_result(nest)->type) <= MAX_ROW_BYTES &&
-           nest_row_use(fn->module->ctx, nest) == ROWS_APART && when_to_stream(fn->module, kernel, nest_result(nest));
+           nest_row_use(fn->module->ctx, nest) == ROWS_APART &&
+           when_to_stream(fn->module, kernel, nest_result(nest));
 }
 
 static void shadow_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {
@@ -90,10 +92,13 @@ static void shadow_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {
         PUSH(ctx, body, nest);
         if (!is_worth_a_shadow(fn, kernel, nest)) continue;
         Shadowing shadowing = {nest->body.at[0]->store.place, nest->map.axes, NULL};
-        if (!writes_whole_rows(ctx, &shadowing) || !only_later_reads_of_rows(ctx, &shadowing, tile, at)) continue;
+        if (!writes_whole_rows(ctx, &shadowing) || !only_later_reads_of_rows(ctx, &shadowing, tile, at))
+            continue;
         shadowing.shadow = new_shadow(fn, &shadowing);
         block_rewrite(tile, &(Rewrite){.ctx = ctx, .rule = in_shadow, .data = &shadowing});
-        PUSH(ctx, body, nest_of(ctx, nest->pos, nest->map.axes, shadowing.written, OP_NONE, nest->body.at[0]->store.place));
+        PUSH(ctx, body,
+             nest_of(ctx, nest->pos, nest->map.axes, shadowing.written, OP_NONE,
+                     nest->body.at[0]->store.place));
         LAST(body)->map.level = MAP_TILE;
     }
     tile_loop->body = body;

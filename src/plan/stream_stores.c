@@ -5,9 +5,11 @@
 #include "plan/passes.h"
 #include "plan/streaming.h"
 
+/* In eighths of the last cache: what a kernel's tensors must come to, and the result itself. A temporary
+ * needs more, since it is sure to be read again soon. */
+enum { KERNEL_SHARE = 6, RESULT_SHARE = 1, TEMPORARY_SHARE = 4 };
+
 enum {
-    KERNEL_SHARE = 2,   /* a kernel's tensors must come to this fraction of the last cache, */
-    TENSOR_SHARE = 8,   /* and the result itself to this */
     MAX_OPEN_LINES = 4, /* that are being filled in parts; the processor has few buffers for those */
     MIN_PARTIAL_BYTES = 16
 };
@@ -24,19 +26,20 @@ static const Expr *bytes_of(Context *ctx, const Tensor *tensor) {
 }
 
 static const Expr *fills_share(const Module *module, const Expr *bytes, int share) {
-    return expr_binary(module->ctx, OP_LE, expr_index(module->ctx, module->machine->far_cache_bytes / share),
-                       bytes);
+    return expr_binary(module->ctx, OP_LE,
+                       expr_index(module->ctx, module->machine->far_cache_bytes / 8 * share), bytes);
 }
 
 const Expr *when_to_stream(const Module *module, const Stmt *kernel, const Tensor *tensor) {
     Context *ctx = module->ctx;
-    const int share = tensor->role == ROLE_TEMPORARY ? KERNEL_SHARE : TENSOR_SHARE; /* that is soon read again */
+    const int share = tensor->role == ROLE_TEMPORARY ? TEMPORARY_SHARE : RESULT_SHARE;
     const Expr *when = fills_share(module, bytes_of(ctx, tensor), share), *bytes = expr_index(ctx, 0);
     if (!module->machine->far_cache_bytes || expr_equals(when, 0)) return NULL;
     Tensors tensors = {0};
     block_tensors(ctx, kernel->body, &tensors);
     EACH (each, tensors)
-        if ((*each)->scope == SCOPE_GLOBAL && !counts_workers(tensor_elements(ctx, *each))) bytes = expr_add(ctx, bytes, bytes_of(ctx, *each));
+        if ((*each)->scope == SCOPE_GLOBAL && !counts_workers(tensor_elements(ctx, *each)))
+            bytes = expr_add(ctx, bytes, bytes_of(ctx, *each));
     when = expr_binary(ctx, OP_AND, fills_share(module, bytes, KERNEL_SHARE), when);
     return expr_equals(when, 0) ? NULL : when;
 }

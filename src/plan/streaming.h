@@ -4,7 +4,8 @@
 
 #include "ir/plan.h"
 
-/* A bool of the sizes: whether the kernel should write the tensor past the caches. NULL if it never should. */
+/* A bool of the sizes: whether the kernel should write the tensor past the caches. NULL if it never should.
+ */
 const Expr *when_to_stream(const Module *module, const Stmt *kernel, const Tensor *tensor);
 
 #endif

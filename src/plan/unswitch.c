@@ -1,5 +1,5 @@
-/* unswitch: a choice between loaded values that is the same in all of a nest becomes a branch around it. That is
- * how a concatenation along the rows comes to read only one of its parts for each row. */
+/* unswitch: a choice between loaded values that is the same in all of a nest becomes a branch around it. That
+ * is how a concatenation along the rows comes to read only one of its parts for each row. */
 #include "plan/passes.h"
 #include "plan/unroll.h"
 
@@ -20,7 +20,8 @@ static bool is_fixed_in(const Stmt *nest, const Expr *condition) {
 /* The outermost such condition, or NULL. */
 static const Expr *fixed_choice(const Stmt *nest, const Expr *expr) {
     if (!expr->loads || expr->op == OP_LOAD) return NULL;
-    if (expr->op == OP_SELECT && expr->args[1]->loads && expr->args[2]->loads && is_fixed_in(nest, expr->args[0]))
+    if (expr->op == OP_SELECT && expr->args[1]->loads && expr->args[2]->loads &&
+        is_fixed_in(nest, expr->args[0]))
         return expr->args[0];
     const Expr *condition = NULL;
     for (int at = 0; at < expr->count && !condition; at++) condition = fixed_choice(nest, expr->args[at]);
@@ -33,7 +34,8 @@ static Stmt *assuming(Context *ctx, const Stmt *nest, const Expr *condition, boo
     EACH (store, nest->body) {
         Stmt *copy = NEW(ctx, Stmt);
         *copy = **store;
-        copy->store.value = expr_replace(ctx, copy->store.value, condition, expr_number(ctx, TYPE_BOOL, holds));
+        copy->store.value =
+            expr_replace(ctx, copy->store.value, condition, expr_number(ctx, TYPE_BOOL, holds));
         PUSH(ctx, version->body, copy);
     }
     return version;

@@ -35,7 +35,8 @@ static int64_t phase_count(Context *ctx, Stmt *nest) {
     int64_t phases = 0;
     EACH (store, nest->body) {
         const Expr *value = (*store)->store.value;
-        if ((*store)->store.reducer != OP_NONE || place_stride(ctx, (*store)->store.place, last.var) != STRIDE_UNIT)
+        if ((*store)->store.reducer != OP_NONE ||
+            place_stride(ctx, (*store)->store.place, last.var) != STRIDE_UNIT)
             return 0;
         if (is_phase && chooses_by(value, last.var)) phases = length;
         if (!phases && extent_is_long(last.extent)) phases = divisor_of(ctx, value, last.var);
@@ -60,7 +61,8 @@ static void write_out_nest(Stmt *nest, void *data) {
         PUSH(ctx, nest->map.axes, phase);
     }
     unroll_axis(fn->module, nest, nest->map.axes.count - 1);
-    EACH (store, nest->body) (*store)->store.value = expr_simplify_within(ctx, (*store)->store.value, nest->map.axes);
+    EACH (store, nest->body)
+        (*store)->store.value = expr_simplify_within(ctx, (*store)->store.value, nest->map.axes);
 }
 
 static void write_out_phases(Function *fn) {

@@ -83,8 +83,10 @@ static const char *for_each_lane(Context *ctx, int lanes, const char *item) {
     for (int lane = 0; lane < lanes; lane++) {
         text_put(&text, lane ? ", " : "");
         for (const char *at = item; *at; at++)
-            if (*at == '#') text_printf(&text, "%d", lane);
-            else text_append(&text, at, 1);
+            if (*at == '#')
+                text_printf(&text, "%d", lane);
+            else
+                text_append(&text, at, 1);
     }
     return text_string(&text);
 }

@@ -12,7 +12,8 @@
     "    memcpy(halves, &a, sizeof a);\n" \
     "    return @lane_" op "<half>(@" op "<half>(halves[0], halves[1]));\n" \
     "}"
-#define BY_WAY_OF_I16(value, type) "__builtin_convertvector(__builtin_convertvector(" value ", $<i16>), " type ")"
+#define BY_WAY_OF_I16(value, type) \
+    "__builtin_convertvector(__builtin_convertvector(" value ", $<i16>), " type ")"
 #define EACH_ACTIVE "    for (int lane = 0; lane < $N && lane < count; lane++) "
 
 enum {
