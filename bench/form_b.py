@@ -22,6 +22,7 @@ BAR = 2.0
 TOLERANCE = 1e-2  # of the norm; results and the streams' gradient are rounded to bf16
 
 Form = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+Product = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,17 @@ CASES = [Case(tokens, channels, False) for channels in (4096, 7168) for tokens i
 CASES += [Case(2048, channels, True) for channels in (4096, 7168)]
 
 
-def gates(x: Tensor, fn: Tensor, scale: Tensor, base: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def product_as_sum(rows: Tensor, weight: Tensor) -> Tensor:
+    """Inductor compiles this itself, where it hands `linear` to the BLAS."""
+    return (rows.unsqueeze(1) * weight).sum(2)
+
+
+def gates(
+    x: Tensor, fn: Tensor, scale: Tensor, base: Tensor, product: Product = functional.linear
+) -> tuple[Tensor, Tensor, Tensor]:
     n = STREAMS
     flat = x.flatten(1).float()
-    z = functional.linear(flat, fn) * torch.rsqrt(flat.square().mean(1, keepdim=True) + EPS)
+    z = product(flat, fn) * torch.rsqrt(flat.square().mean(1, keepdim=True) + EPS)
     pre = torch.sigmoid(z[:, :n] * scale[0] + base[:n]) + EPS
     post = 2 * torch.sigmoid(z[:, n : 2 * n] * scale[1] + base[n : 2 * n])
     comb = (z[:, 2 * n :] * scale[2] + base[2 * n :]).unflatten(1, (n, n)).softmax(2) + EPS
@@ -58,21 +66,27 @@ def gates(x: Tensor, fn: Tensor, scale: Tensor, base: Tensor) -> tuple[Tensor, T
     return pre, post, comb
 
 
-def with_sums(x: Tensor, *parameters: Tensor) -> Tensor:
+def with_sums(
+    x: Tensor, fn: Tensor, scale: Tensor, base: Tensor, product: Product = functional.linear
+) -> Tensor:
     """As DeepSeek-V4's reference code has it."""
-    pre, post, comb = gates(x, *parameters)
+    pre, post, comb = gates(x, fn, scale, base, product)
     u = (pre.unsqueeze(2) * x).sum(1).to(x.dtype)
     return (post.unsqueeze(2) * u.unsqueeze(1) + (comb.unsqueeze(3) * x.unsqueeze(2)).sum(1)).to(x.dtype)
 
 
-def with_matmul(x: Tensor, *parameters: Tensor) -> Tensor:
-    pre, post, comb = gates(x, *parameters)
+def without_blas(x: Tensor, fn: Tensor, scale: Tensor, base: Tensor) -> Tensor:
+    return with_sums(x, fn, scale, base, product_as_sum)
+
+
+def with_matmul(x: Tensor, fn: Tensor, scale: Tensor, base: Tensor) -> Tensor:
+    pre, post, comb = gates(x, fn, scale, base)
     u = (pre.unsqueeze(2) * x).sum(1).to(x.dtype)
     return (post.unsqueeze(2) * u.unsqueeze(1) + torch.bmm(comb.mT, x.float())).to(x.dtype)
 
 
-def unrolled(x: Tensor, *parameters: Tensor) -> Tensor:
-    pre, post, comb = gates(x, *parameters)
+def unrolled(x: Tensor, fn: Tensor, scale: Tensor, base: Tensor) -> Tensor:
+    pre, post, comb = gates(x, fn, scale, base)
     streams = x.float().unbind(1)
     u = functools.reduce(torch.add, (pre[:, i, None] * streams[i] for i in range(STREAMS))).to(x.dtype)
     out = post.unsqueeze(2) * u.unsqueeze(1)
@@ -81,8 +95,12 @@ def unrolled(x: Tensor, *parameters: Tensor) -> Tensor:
     return out.to(x.dtype)
 
 
-def with_plait(x: Tensor, *parameters: Tensor) -> Tensor:
-    u, post, comb = mhc.hc_pre(x, *parameters)
+# The fastest counts. Each is one graph whose sublayer is the identity, so Inductor may fuse across it.
+FORMS: Sequence[Form] = (with_sums, without_blas, with_matmul, unrolled)
+
+
+def with_plait(x: Tensor, fn: Tensor, scale: Tensor, base: Tensor) -> Tensor:
+    u, post, comb = mhc.hc_pre(x, fn, scale, base)
     return mhc.hc_post(u, x, post, comb)
 
 
@@ -105,9 +123,7 @@ def measure(case: Case, rounds: int) -> dict[str, float]:
     inputs = case.inputs()
     seed = torch.randn_like(inputs[0])
     torch._dynamo.reset()
-    forms = [
-        torch.compile(form, dynamic=False, fullgraph=True) for form in (with_sums, with_matmul, unrolled)
-    ]
+    forms = [torch.compile(form, dynamic=False, fullgraph=True) for form in FORMS]
     peers: dict[str, Sequence[Callable[[], Sequence[Tensor]]]] = {
         "compiled": [runner(case, form, inputs, seed) for form in forms],
         "plait": [runner(case, with_plait, inputs, seed)],
