@@ -57,6 +57,14 @@ def test_one_schedule_is_enough_for_light_rows_known_rows_or_one_core(plait):
     assert not condition(plait, PROJECTION, "--target", "c")
 
 
+def test_workers_that_share_a_weights_rows_sum_in_private(plait):
+    assert re.search(r"_sums: shared by the stages of a tile", explained(plait, PROJECTION))
+
+
+def test_large_results_are_streamed_inside_the_branch(plait):
+    assert "y: stored past the caches" in explained(plait, SOFTMAX, "--machine", "avx512")
+
+
 def test_temporaries_inside_a_schedule_still_share_memory(plait):
     buffers = re.findall(r"global, as f32\[B, 300000\](, in the memory)?", explained(plait, CHAIN))
     assert condition(plait, CHAIN) and any(buffers)

@@ -119,7 +119,7 @@ class Operator:
         try:
             return Kernel(self._entries[dtype], self._batched, *named, gradients)
         except InputError as error:
-            raise OperandError(f"{self.name}: {error.message}") from None
+            raise OperandError(f"{self.name}, for a single token: {error.message}") from None
 
     def _new_launch(
         self, dtype: torch.dtype, gradients: bool, constants: Sequence[float], *shapes: Shape
