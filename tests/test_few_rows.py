@@ -58,7 +58,16 @@ def test_one_schedule_is_enough_for_light_rows_known_rows_or_one_core(plait):
 
 
 def test_workers_that_share_a_weights_rows_sum_in_private(plait):
-    assert re.search(r"_sums: shared by the stages of a tile", explained(plait, PROJECTION))
+    source = """fn f(x: f32[B, 12000], w: f32[24, 12000]) -> (y: f32[B, 24]) {
+        y[b, h] = sum[c](x[b, c] * w[h, c])
+    }"""
+    assert "y_sums: shared by the stages of a tile" in explained(plait, source)
+    random = np.random.default_rng(0)
+    x, w = (random.standard_normal((rows, 12000), np.float32) for rows in (5, 24))
+    got = plait.run(
+        source, {"x": x, "w": w}, "--threads", 5, target="cpu", env={"OMP_WAIT_POLICY": "passive"}
+    )
+    np.testing.assert_allclose(got["y"], x.astype(np.float64) @ w.T, atol=1e-3)
 
 
 def test_large_results_are_streamed_inside_the_branch(plait):
