@@ -49,7 +49,8 @@ def layer(tokens: int, channels: int) -> Case:
 
 def compiled(form: Form, backend: str) -> Form:
     options = {"strict": True} if backend == "plait" else None
-    return torch.compile(form, backend=backend, options=options, dynamic=False, fullgraph=True)
+    result: Form = torch.compile(form, backend=backend, options=options, dynamic=False, fullgraph=True)
+    return result
 
 
 def training_times(case: Case, rounds: int) -> dict[str, float]:
@@ -66,7 +67,7 @@ def training_times(case: Case, rounds: int) -> dict[str, float]:
 
 def speed_table(cases: list[Case], rounds: int) -> list[Figure]:
     start_table("Forward and backward, in milliseconds", ["Case", "Inductor", "Plait", "Speed-up", "Bar"])
-    figures = []
+    figures: list[Figure] = []
     for case in cases:
         times = training_times(case, rounds)
         figures.append(Figure(case.name, "", times["inductor"] / times["plait"], at_least=SPEED_BAR))
@@ -99,7 +100,7 @@ def first_steps(backend: str, form: int) -> list[float]:
 def start_table_of_first_steps() -> list[Figure]:
     columns = ["Function", "Inductor", "Plait", "Speed-up", "Bar"]
     start_table("The first step in a new process with empty caches, in seconds", columns)
-    figures = []
+    figures: list[Figure] = []
     for form, mixing in enumerate(("a matrix product", "written out")):
         (theirs_first, theirs), (ours_first, ours) = (first_steps(backend, form) for backend in BACKENDS)
         if not figures:
