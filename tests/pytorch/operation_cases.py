@@ -31,6 +31,7 @@ EXACT = lines("""
     x.div(nonzero(y), rounding_mode="trunc"); x.float() // y.float(); x.float() % y.float()
     x.float().fmod(y.float()); F.threshold(x, 1, 5); F.hardshrink(x); x.frac(); x.round(decimals=2)
     x.round(decimals=-1); x.heaviside(y); x.copysign(y); x.copysign(-1); x.signbit()
+    x.long() ** y.long(); x.char() ** y.char(); 2 ** x.byte(); x.int() ** 70
 """)
 
 # Element by element. Eager mode itself gives either zero as the greater of 0.0 and -0.0.
@@ -68,7 +69,9 @@ MOVES = lines("""
     x.select_scatter(y[0], 0, -1); x.diagonal_scatter(y[..., 0], 1, 1, 2); x.diag_embed(); F.pad(x, (1, 2))
     F.pad(x, (2, -1, -1, 1), value=3); F.pad(x[:0], (0, 0, 0, 0, 1, 1)); x.flip(0, 2); x.roll(2, -1)
     x.roll((1, -5), (0, 1)); x.roll(7); x.repeat(2, 1, 3, 2); x.repeat_interleave(2, 1); x.tril(); x.triu(1)
-    x.tril(-2); x.rot90(); F.pixel_shuffle(x.transpose(0, 1), 2); F.pixel_unshuffle(x, 2); torch.zeros_like(x)
+    x.tril(-2); F.pad(x, (2, 3), "reflect"); F.pad(x, (0, 1, 3, 0), "reflect"); F.pad(x[None], (1,) * 6, "reflect")
+    F.pad(x, (2, 7), "replicate"); F.pad(x, (0, 1, 3, 0), "replicate"); F.pad(x[None], (1,) * 6, "replicate")
+    F.pad(x, (2, 1), "circular"); x.rot90(); F.pixel_shuffle(x.transpose(0, 1), 2); F.pixel_unshuffle(x, 2); torch.zeros_like(x)
     torch.ones_like(x); torch.full_like(x, 2); x.new_zeros(2); x.new_ones(2, 3); x.new_full((2,), 7)
     torch.zeros(3, dtype=x.dtype); torch.ones(3, dtype=x.dtype); torch.empty_permuted((2, 3), (1, 0)).zero_()
     torch.eye(3, dtype=x.dtype); torch.eye(2, 4, dtype=x.dtype); torch.arange(5, dtype=x.dtype)

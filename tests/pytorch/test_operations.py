@@ -175,6 +175,10 @@ def test_gradients():
     assert graphs_with_gradients()
 
 
+def test_gradients_of_an_empty_batch():
+    compare(SUMS, inputs_of(torch.float32, shape=(0, 4, 6)), gradients=True)
+
+
 def test_gradients_at_special_values():
     """Whole vectors only: at NaN, eager mode's code for the last few elements has other answers."""
     compare(EXACT + CLOSE, inputs_of(torch.float32, 0.6, shape=(2, 64)), gradients=True)

@@ -175,7 +175,7 @@ INDEXED = {
 }
 
 
-@pytest.mark.parametrize(("name", "view"), itertools.product(INDEXING, INDEXED))
+@pytest.mark.parametrize(("name", "view"), [*itertools.product(INDEXING, INDEXED)])
 def test_stray_indices_fail_where_eager_mode_does(name, view):
     operation, wraps = INDEXING[name]
     x = torch.arange(12.0).view(6, 2)
@@ -223,7 +223,7 @@ def test_a_probability_out_of_range_fails():
         (lambda x: x.to(torch.complex64), "complex64", False),
         (lambda x: x.to("meta"), "on meta", False),
         (lambda x: x.view(2, 2, 2, 2, 2, 2, 2, 2, -1), "9 axes", False),
-        (lambda x: x.long() ** x.long(), "exponent", False),
+        (lambda x: F.pad(x, (-1, 1), "reflect"), "negative", False),
         (lambda x: x.scatter(1, x.long(), x), "last write", False),
         (lambda x: x.half().masked_fill(x > 0, -1e9), "does not fit", False),
     ],

@@ -8,9 +8,9 @@ from dataclasses import replace
 import torch
 
 from .index import Index
-from .rules import Operation, rule
-from .sizes import Size, from_start, plain, product, size_text
-from .values import Operand, Subscripts, Value, computed, constant, convert, formula, positions
+from .rules import Operation, RefusedError, rule
+from .sizes import Size, from_start, never_negative, plain, product, size_text
+from .values import Operand, Subscripts, Value, computed, constant, convert, formula, positions, widen
 from .views import axis_of, insert_axis, narrow, replaced, reshape, slice_start
 
 
@@ -157,6 +157,45 @@ def _pad(op: Operation, x: Value, pad: list[Size], value: Operand) -> Value:
         if before != 0 or after != 0:
             x = overlay(filler.expanded(replaced(x.shape, axis, op.shape[axis])), x, axis, before)
     return x
+
+
+_BORDERS = [f"{kind}_pad{rank}d" for kind in ("reflection", "replication") for rank in (1, 2, 3)]
+
+
+def _paddings(rank: int, padding: list[Size]) -> list[tuple[int, Size, Size]]:
+    if not all(map(never_negative, padding)):
+        raise RefusedError("the padding may be negative", "slice the tensor instead")
+    return list(zip(reversed(range(rank)), padding[::2], padding[1::2]))
+
+
+@rule(*_BORDERS)
+def _pad_from_border(op: Operation, x: Value, padding: list[Size]) -> Value:
+    step = -1 if op.name.startswith("reflection") else 0
+    for axis, before, after in _paddings(x.rank, padding):
+        x, last = op.body.keep(x, "part"), x.shape[axis] - 1
+        pieces = [narrow(x, axis, -step * before, before, step), x, narrow(x, axis, last + step, after, step)]
+        x = _concatenate([piece for piece in pieces if piece.shape[axis] != 0], axis)
+    return x
+
+
+@rule(*(f"{name}_backward" for name in _BORDERS))
+def _pad_from_border_backward(op: Operation, grad_output: Value, padding: list[Size]) -> Value:
+    grad = widen(grad_output)
+    for axis, before, after in _paddings(grad.rank, padding):
+        padded, length = op.body.keep(grad, "part"), op.shape[axis]
+        grad = narrow(padded, axis, before, length)
+        head, tail = (
+            narrow(padded, axis, before - 1, before, -1),
+            narrow(padded, axis, padded.shape[axis] - 1, after, -1),
+        )
+        for border, mirrored, edge in ((head, 1, 0), (tail, length - 1 - after, length - 1)):
+            reflects = op.name.startswith("reflection")
+            folded = border if reflects else op.body.reduce("sum", border, [axis], "border")
+            added = overlay(
+                constant(0, grad.dtype, grad.shape), folded, axis, plain(mirrored if reflects else edge)
+            )
+            grad = formula("grad + added", grad=grad, added=added)
+    return grad
 
 
 @rule("flip")

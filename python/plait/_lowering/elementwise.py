@@ -15,7 +15,7 @@ from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dty
 
 from .formulas import FMOD, LOGIC, ON_ANY_TYPE, ON_BITS, ON_BOOLS, ON_FLOATS, ON_NUMBERS, TESTS
 from .rules import Operation, RefusedError, rule
-from .values import Operand, Value, computed, convert, formula, widen
+from .values import Operand, Value, computed, constant, convert, formula, widen
 
 # Arguments with the names of Plait's functions go by others in formulas.
 _RENAMED = {"min": "low", "max": "high"}
@@ -207,12 +207,27 @@ def _pow(op: Operation, exponent: Operand) -> Value:
     if op.dtype.is_floating_point:
         roots = {} if op.dtype == torch.float16 else _ROOTS  # as in eager mode: they differ from pow at -inf
         return evaluate(op, {**_POWERS, **roots}.get(exponent, "pow(x, exponent)"), op.dtype)
-    if isinstance(exponent, Value) or not 0 <= exponent <= _MAX_INTEGER_POWER or op.dtype == torch.bool:
-        raise RefusedError(
-            f"the exponent of an integer must be a constant from 0 to {_MAX_INTEGER_POWER}",
-            "convert the base to a floating type",
-        )
+    if op.dtype == torch.bool:
+        raise _unsupported_type(op.dtype)
+    if isinstance(exponent, Value) or exponent > _MAX_INTEGER_POWER:
+        return _by_squaring(op, _operand(op, "x", op.dtype), _operand(op, "exponent", op.dtype))
+    if exponent < 0:
+        raise RefusedError("PyTorch raises no integer to a negative constant", "convert the base to a float")
     return evaluate(op, f"x ** {int(exponent)}", op.dtype)
+
+
+def _by_squaring(op: Operation, x: Value, exponent: Value) -> Value:
+    """Takes the exponent's bits from the highest down. A negative power is 0, unless the base is 1 or -1."""
+    bits = torch.iinfo(op.dtype).bits
+
+    def step(power: Value, turn: str) -> Value:
+        template = f"T(power * power * select(((exponent >> T({bits - 1} - {turn})) & 1) != 0, x, 1))"
+        return formula(template, power=power, exponent=exponent, x=x)
+
+    power = op.body.repeat(constant(1, op.dtype, op.shape), str(bits), step)
+    return formula(
+        "select(exponent >= 0 or x == 1 or x == -1, power, 0)", power=power, exponent=exponent, x=x
+    )
 
 
 def _integer_division(op: Operation, template: str) -> Value:

@@ -65,7 +65,7 @@ def nll_loss_backward(
 
 
 def _in_groups(x: Tensor, groups: int) -> Tensor:
-    return x.to(computed(x.dtype)).unflatten(1, (groups, -1))
+    return x.to(computed(x.dtype)).unflatten(1, (groups, x.shape[1] // groups))
 
 
 def _by_channel(parameter: Tensor, grouped: Tensor) -> Tensor:
@@ -82,8 +82,8 @@ def group_norm(
     groups: int,
     eps: float,
 ) -> Any:
-    if 0 in x.shape:
-        return NotImplemented
+    if x.dim() < 2 or x.shape[1] % groups:
+        return NotImplemented  # PyTorch reports the mistake
     grouped = _in_groups(x, groups)
     variance, mean = torch.var_mean(grouped, list(range(2, grouped.dim())), correction=0, keepdim=True)
     rstd = torch.rsqrt(variance + eps)
@@ -108,8 +108,6 @@ def group_norm_backward(
     groups: int,
     wanted: list[bool],
 ) -> Any:
-    if 0 in x.shape:
-        return NotImplemented
     grad, grouped, kept = _in_groups(grad, groups), _in_groups(x, groups), mean.dtype
     mean, rstd = (each.to(grouped.dtype).reshape(*each.shape, *[1] * (x.dim() - 1)) for each in (mean, rstd))
     normal, image = (grouped - mean) * rstd, list(range(3, grouped.dim()))
