@@ -204,6 +204,22 @@ def test_integer_division_by_zero_fails(target):
             run(module, [*inputs[:at], torch.tensor([2, 2, 0, -2]), *inputs[at + 1 :]], target)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: F.embedding(torch.arange(9), x[:, None]),
+        lambda x: x[torch.full((2,), 7)],
+        lambda x: x.index_add(0, torch.ones(5).long() * 9, x),
+        lambda x: x.long() // 0,
+        lambda x: x.long() % torch.zeros(5).long(),
+    ],
+)
+def test_a_stray_constant_fails_the_run_and_not_the_compilation(function):
+    compiled = torch.compile(function, backend="plait", options={"strict": True, "target": "interp"})
+    with pytest.raises(IndexError, match="out of range"):
+        compiled(torch.ones(5))
+
+
 def test_a_probability_out_of_range_fails():
     inputs = [torch.tensor([0.5, 1.5]), torch.tensor([1.0, 0.0])]
     with pytest.raises(plait.PlaitError, match="probability"):

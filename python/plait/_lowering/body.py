@@ -115,16 +115,26 @@ class Body:
         self.lines[-1] = f"repeat {turn} in 0..{count} {{ {self.lines[-1]} }}"
         return carried
 
-    def require_within(self, index: Value, length: Size, part: str = "axis") -> None:
-        """Makes the run fail unless each element is in 0..length. Plait checks even an unread load."""
+    def require_within(self, index: Value, length: Size, part: str = "axis") -> Value:
+        """Makes the run fail unless each element is in 0..length, and gives the index to use from then on."""
+        index = self.keep(self._as_data(index), "index")
         name = self._name(part)
         self.lines.append(f"{name}[i < {size_text(length)}] = false")
         load = Value(torch.bool, index.shape, lambda subscripts: f"{name}[{index.at(subscripts)}]")
-        self.keep(load, "checked")
+        self.keep(load, "checked")  # Plait checks even a load that nothing reads
+        return index
 
     def require(self, condition: Value, part: str) -> None:
         """Makes the run fail, with `part` in its message, unless the condition holds everywhere."""
         self.require_within(formula("select(holds, 0, 1)", torch.int64, holds=condition), 1, part)
+
+    def _as_data(self, index: Value) -> Value:
+        """A stray index that reads no tensor would be an error in the text, not in the user's data."""
+        if "[" in index.at([ZERO] * index.rank):
+            return index
+        zero = self._name("zero")
+        self.lines.append(f"{zero}[i < 1] = 0")
+        return formula(f"index + {zero}[0]", torch.int64, index=index)
 
     def _long_axes(self, shape: Shape, order: Sequence[int] | None = None) -> list[int]:
         if order is None:

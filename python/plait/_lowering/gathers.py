@@ -55,9 +55,7 @@ def _checked(op: Operation, index: Value, length: Size, wraps: bool = False) -> 
     if wraps:
         template = "select(index < 0, index + length, index)"
         index = formula(template, index=convert(index, torch.int64), length=size_value(length))
-    index = op.body.keep(index, "index")
-    op.body.require_within(index, length)
-    return index
+    return op.body.require_within(index, length)
 
 
 def _with_axes(x: Value) -> Value:
