@@ -10,6 +10,8 @@ import torch
 from mhc_support import C, N, assert_equal, assert_near, form_b_operands, leaves, results_and_gradients
 from torch import nn
 from torch.autograd import forward_ad
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 from transformer import Transformer, train
 
@@ -91,6 +93,28 @@ def test_compiles_to_one_graph_for_all_counts_of_tokens(backend):
     for x, stance in ((streams(2, 3), "default"), (streams(5, 7), "fail_on_recompile")):
         with torch.compiler.set_stance(stance):
             assert_near(step(model, x, compiled), step(model, x), 5e-3)  # form A rounds inside
+
+
+def test_whatever_observes_a_call_sees_the_operator():
+    x, *parameters = form_b_operands()
+    wanted, seen = mhc.hc_pre(x, *parameters), []
+
+    def record(_, function, types, args=(), kwargs=None):
+        seen.append(function)
+        return function(*args, **(kwargs or {}))
+
+    for base, hook in ((TorchDispatchMode, "__torch_dispatch__"), (TorchFunctionMode, "__torch_function__")):
+        seen.clear()
+        with torch.inference_mode(), type("Mode", (base,), {hook: record})():
+            got = mhc.hc_pre(x, *parameters)
+        assert torch.ops.plait.hc_pre.default in seen
+        assert_equal(got, wanted)
+    with torch.profiler.profile() as profile:
+        mhc.hc_pre(x, *parameters)
+    assert "plait::hc_pre" in {event.name for event in profile.events()}
+    subclass = type("Subclass", (torch.Tensor,), {})
+    assert type(mhc.hc_pre(x.as_subclass(subclass), *parameters)[0]) is subclass
+    assert_equal(torch.vmap(lambda token: mhc.hc_pre(token, *parameters))(x), wanted)
 
 
 def test_an_exported_program_can_be_saved():

@@ -7,12 +7,14 @@ from torch import Tensor
 
 from ..errors import InputError, UnsupportedError
 
+_F32, _BF16 = torch.float32, torch.bfloat16
+
 
 class OperandError(InputError, RuntimeError, AssertionError):
     """A wrong shape, type or count. Its bases are what callers of mHC's other implementations catch."""
 
 
-def as_type(dtype: torch.dtype, name: str, tensor: Tensor) -> Tensor:
+def _converted(dtype: torch.dtype, name: str, tensor: Tensor) -> Tensor:
     if not isinstance(tensor, Tensor):
         raise TypeError(f"'{name}' must be a torch.Tensor, not {type(tensor).__name__}")
     if not tensor.is_cpu:
@@ -20,28 +22,27 @@ def as_type(dtype: torch.dtype, name: str, tensor: Tensor) -> Tensor:
             f"plait.mhc runs only on the CPU, and '{name}' is on the device '{tensor.device}'; "
             "move the module and its inputs with .cpu()"
         )
-    if tensor.dtype == dtype:
-        return tensor
     if not tensor.is_floating_point():
         raise OperandError(f"'{name}' must hold floats, not {tensor.dtype}")
     return tensor.to(dtype)
 
 
 def f32(name: str, tensor: Tensor) -> Tensor:
-    return as_type(torch.float32, name, tensor)
+    is_ready = isinstance(tensor, Tensor) and tensor.dtype is _F32 and tensor.is_cpu
+    return tensor if is_ready else _converted(_F32, name, tensor)
 
 
 def bf16(name: str, tensor: Tensor) -> Tensor:
-    return as_type(torch.bfloat16, name, tensor)
+    is_ready = isinstance(tensor, Tensor) and tensor.dtype is _BF16 and tensor.is_cpu
+    return tensor if is_ready else _converted(_BF16, name, tensor)
 
 
 def streams(name: str, tensor: Tensor) -> Tensor:
     """Form B's results have the type of its streams, so no other type may pass for one of its two."""
-    dtype = getattr(tensor, "dtype", None)
-    checked = as_type(torch.bfloat16 if dtype == torch.bfloat16 else torch.float32, name, tensor)
-    if checked.dtype != dtype:
-        raise OperandError(f"'{name}' must be float32 or bfloat16, not {dtype}")
-    return checked
+    if isinstance(tensor, Tensor) and tensor.dtype in (_BF16, _F32) and tensor.is_cpu:
+        return tensor
+    _converted(_F32, name, tensor)  # raises for what is no tensor, or on another device
+    raise OperandError(f"'{name}' must be float32 or bfloat16, not {tensor.dtype}")
 
 
 def count(name: str, value: int, least: int) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import torch
@@ -63,6 +64,7 @@ class Kernel:
         # The results, and then what is saved for the gradients.
         self.outputs = [each for each, its in zip(self.buffers, arguments) if its.written_by & _FORWARD]
         self.gradients = [each for each, its in zip(self.buffers, arguments) if its.written_by & _BACKWARD]
+        self.unused_forward = [None] * (len(arguments) - len(shapes) - len(self.outputs))
         # The numbers of the outputs that the backward function reads.
         self.kept = [at for at in range(len(self.outputs)) if arguments[len(shapes) + at].read_by & _BACKWARD]
 
@@ -86,15 +88,14 @@ class Launch:
         self._has_too_many_axes = any(len(each.shape(leading)) > _MOST_AXES for each in kernel.buffers)
 
     def forward(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        outputs = [_empty_strided_cpu(*layout) for layout in self._outputs]
-        unused = [None] * (len(self._kernel.buffers) - len(inputs) - len(outputs))
-        self._run(_native.FORWARD, [*inputs, *outputs, *unused])
+        outputs = [*starmap(_empty_strided_cpu, self._outputs)]
+        self._run(_native.FORWARD, [*inputs, *outputs, *self._kernel.unused_forward])
         return outputs
 
     def backward(
         self, inputs: Sequence[Tensor], kept: Sequence[Tensor], seeds: Sequence[Tensor]
     ) -> list[Tensor]:
-        gradients = [_empty_strided_cpu(*layout) for layout in self._gradients]
+        gradients = [*starmap(_empty_strided_cpu, self._gradients)]
         outputs = map(dict(zip(self._kernel.kept, kept)).get, range(len(self._outputs)))
         self._run(_native.BACKWARD, [*inputs, *outputs, *seeds, *gradients])
         return gradients

@@ -2,7 +2,8 @@
 
 `plait::NAME` gives the results. When they need gradients it calls `NAME_forward`, which also gives what the
 compiler chose to save, and later `NAME_backward`. They use the lowest level of torch.library, because at
-one token the wrappers of `custom_op` would take longer than the kernels.
+one token the wrappers of `custom_op` would take longer than the kernels. For the same reason a call that
+nothing observes or differentiates goes straight to its kernel.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
+from torch.autograd import forward_ad, profiler
 
 from ..errors import InputError, UnsupportedError
 from ._checks import OperandError
@@ -22,7 +23,11 @@ from ._kernel import Kernel, Launch, Shape
 
 _library = torch.library.Library("plait", "FRAGMENT")
 _below_autograd = torch._C._AutoDispatchBelowAutograd
-_PLAIN_KEYS = torch._C.DispatchKeySet(torch.DispatchKey.CPU).add(torch.DispatchKey.AutogradCPU).raw_repr()
+_thread_keys = torch._C._dispatch_tls_local_include_set
+_USUAL_KEYS = (
+    torch._C.DispatchKeySet(torch.DispatchKey.BackendSelect).add(torch.DispatchKey.ADInplaceOrView).raw_repr()
+)
+_PLAIN_TYPES = frozenset((Tensor, torch.nn.Parameter))
 _shape_of = attrgetter("shape")
 
 
@@ -30,6 +35,16 @@ def _is_differentiated(tensors: Sequence[Tensor]) -> bool:
     # A forward-mode tangent must reach the autograd function too, which refuses it.
     has_tangents = forward_ad._current_level >= 0
     return bool(has_tangents or (torch.is_grad_enabled() and torch._C._any_requires_grad(*tensors)))
+
+
+def _is_observed(tensors: Sequence[Tensor]) -> bool:
+    """By a subclass, a mode, a tracer, a transform or the profiler, which all must see the operator."""
+    return bool(
+        not _PLAIN_TYPES.issuperset(map(type, tensors))
+        or _thread_keys().raw_repr() & ~_USUAL_KEYS
+        or torch._C._is_torch_function_mode_enabled()
+        or profiler._is_profiler_enabled
+    )
 
 
 class Operator:
@@ -59,7 +74,7 @@ class Operator:
 
         parameters = ", ".join(filter(None, [*(f"Tensor {each}" for each in self._tensors), constants]))
         returns = "Tensor" if results == 1 else f"({', '.join(['Tensor'] * results)})"
-        self.call = _define(
+        self._operator = _define(
             name,
             f"({parameters}) -> {returns}",
             lambda *values: self._as_results(self._run(values, False)),
@@ -71,15 +86,23 @@ class Operator:
             f"({parameters}) -> Tensor[]",
             lambda *values: self._run(values, True),
             lambda *values: self._fake(values, True),
-            lambda _keys, *values: list(_apply(_Forward, self, *values)),
+            lambda *values: list(_apply(_Forward, self, *values)),
         )
         self.backward = _define(
             f"{name}_backward",
             f"({parameters}, Tensor[] kept, Tensor[] seeds) -> Tensor[]",
             self._run_backward,
             lambda *values: [each.new_empty(each.shape) for each in values[: self.inputs]],
-            lambda _keys, *values: list(_apply(_Backward, self, values, *values[: self.inputs], *values[-1])),
+            lambda *values: list(_apply(_Backward, self, values, *values[: self.inputs], *values[-1])),
         )
+
+    def call(self, *values: Any) -> Any:
+        """The tensors, which must be on the CPU, and then the constants."""
+        inputs = values[: self.inputs]
+        if torch.compiler.is_compiling() or _is_differentiated(inputs) or _is_observed(inputs):
+            return self._operator(*values)
+        launch = self._launch(inputs[0].dtype, False, values[self.inputs :], *map(_shape_of, inputs))
+        return self._as_results(launch.forward(inputs))
 
     def _leading(self, shapes: Sequence[Shape]) -> Shape:
         first = shapes[0]
@@ -146,13 +169,11 @@ class Operator:
     def _as_results(self, outputs: Sequence[Tensor]) -> Tensor | tuple[Tensor, ...]:
         return outputs[0] if self.results == 1 else tuple(outputs[: self.results])
 
-    def _differentiate(self, keys: Any, *values: Any) -> Any:
+    def _differentiate(self, *values: Any) -> Any:
         if _is_differentiated(values[: self.inputs]):
             return self._as_results(_apply(_Forward, self, *values))
-        if keys.raw_repr() == _PLAIN_KEYS:  # a second dispatch could only lead here
-            return self._as_results(self._run(values, False))
         with _below_autograd():
-            return self.call(*values)
+            return self._operator(*values)
 
 
 def _define(
@@ -160,7 +181,7 @@ def _define(
 ) -> Callable[..., Any]:
     _library.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
     _library.impl(name, run, "CPU")
-    _library.impl(name, autograd, "Autograd", with_keyset=True)
+    _library.impl(name, autograd, "Autograd")
     torch.library.register_fake(f"plait::{name}", fake, lib=_library)
     operator: Callable[..., Any] = getattr(torch.ops.plait, name).default
     return operator
