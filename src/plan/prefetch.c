@@ -159,8 +159,16 @@ static bool starts_at_a_given_row(Context *ctx, const Stmt *kernel, const Expr *
     return false;
 }
 
+static bool has_only_one_tile(const Stmt *kernel, const Stmt *tile_loop) {
+    const Expr *end = tile_loop->loop.end;
+    EACH (stmt, LAST(kernel->body)->body)
+        if ((*stmt)->kind == STMT_LET && (*stmt)->assign.var == end) end = (*stmt)->assign.value;
+    return extent_limit(end) <= tile_loop->loop.step;
+}
+
 static void prefetch_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {
     Context *ctx = fn->module->ctx;
+    if (has_only_one_tile(kernel, tile_loop)) return;
     Hosts hosts = {0};
     find_hosts(ctx, tile_loop->body, (Host){.iterations = 1}, &hosts);
     const Accesses accesses = all_accesses(ctx, tile_loop);
