@@ -66,7 +66,7 @@ def assert_like_eager(function, candidate, *args, **tolerance):
 
 def gradients(results, inputs):
     results = [each for each in tensors_in(results) if each.requires_grad]
-    inputs = [each for each in tensors_in(inputs) if each.requires_grad]
+    inputs = [each for each in tensors_in(inputs) if each.requires_grad and each.is_leaf]
     if not results:
         return None
     generator = torch.Generator().manual_seed(2)

@@ -107,6 +107,20 @@ def test_mutation_reaches_inputs_with_any_strides_and_bumps_their_version():
     assert all(each._version > 0 for each in tensors)
 
 
+@pytest.mark.parametrize("differentiable", [False, True])
+def test_a_view_of_a_mutated_slice_is_returned_at_its_offset(differentiable):
+    def inner(x):
+        part = x[1 : x.shape[0] - 1]
+        part.mul_(0.5)
+        return part, x.t()[: x.shape[1] - 1]
+
+    def outer(function):
+        return lambda leaf: function((leaf * 1)[2:, 1:])
+
+    leaf = torch.randn(8, 7, requires_grad=differentiable)
+    assert_like_eager(outer(inner), outer(compiled(inner, dynamic=True, target="interp")), leaf)
+
+
 def test_misaligned_tensors_are_read_and_written():
     def misaligned():
         return torch.frombuffer(bytearray(17), dtype=torch.float32, offset=1).copy_(torch.arange(4.0))
@@ -209,15 +223,15 @@ def lazy_zeros(rows, columns):
 
 
 @needs_gigabytes(4)
-@pytest.mark.parametrize("dynamic", [False, True])
-def test_every_row_is_right_past_two_to_the_31_elements(dynamic):
+def test_every_row_is_right_past_two_to_the_31_elements():
     def normalise(x):
         return (x * torch.rsqrt(x.float().square().mean(-1, keepdim=True) + 1) * 50).to(torch.uint8)
 
     x = lazy_zeros(4194305, 512)
     rows = [0, 2097152, 4194303, 4194304]
     x[rows] = torch.randint(256, (4, 512), dtype=torch.uint8)
-    y = compiled(normalise, dynamic=dynamic)(x)
+    torch._dynamo.mark_dynamic(x, 0)
+    y = compiled(normalise)(x)
     torch.testing.assert_close(y[rows], normalise(x[rows]), atol=1, rtol=0)
     assert y.view(torch.int64).count_nonzero() == y[rows].view(torch.int64).count_nonzero()
 

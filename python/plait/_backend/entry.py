@@ -18,6 +18,7 @@ from .options import Options, read_options
 from .overlap import guard_overlap, separated, warn
 from .partition import partition, tracing_settings
 from .report import Explanation
+from .returned_views import return_views_of_inputs
 from .strides import decompositions_with_eager_strides
 
 
@@ -83,6 +84,7 @@ class _Compilation:
     def forward(self, module: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
         metadata = TracingContext.get().fw_metadata
         self.mutated = [info.mutates_data for info in metadata.input_info]
+        return_views_of_inputs(module.graph, metadata)
         return _boxed(self._compile(module, "forward"))
 
     def backward(self, module: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
