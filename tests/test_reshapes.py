@@ -164,3 +164,23 @@ def test_random_reshapes(plait, seed):
     wanted["d_x"] = plait.run(source, inputs, grad=True, defines=defines)["d_x"]
     for name, array in wanted.items():
         np.testing.assert_allclose(got[name], array, rtol=1e-9, atol=1e-9, err_msg=name)
+
+
+WINDOWS = """
+    fn f(x: f32[B, H // 4 * 4, W // 3], h: u8[H, 0], w: u8[W, 0]) -> (y: f32[B, H // 4, W // 3]) {
+        z[b, i < H // 4, j] = sum[k < 4](x[b, 4 * i + k, j])
+        y[b, i, j] = z[b, i, j] - max[k](z[b, k, j])
+    }"""
+
+
+def test_offsets_divide_no_sizes(plait):
+    def places(last_pass):
+        return "".join(re.findall(r"\b[xy]\[.*?\]", plan_after(plait, WINDOWS, last_pass)))
+
+    assert "//" in places("lower-memlets")
+    assert "//" not in places("name-strides")
+    x = np.random.default_rng(0).standard_normal((3, 8, 19), np.float32)
+    sizes = {"h": np.zeros((11, 0), np.uint8), "w": np.zeros((58, 0), np.uint8)}
+    z = x.reshape(3, 2, 4, 19).sum(2)
+    got = plait.run(WINDOWS, {"x": x, **sizes}, target="cpu")
+    np.testing.assert_allclose(got["y"], z - z.max(1, keepdims=True), atol=1e-5)

@@ -59,6 +59,7 @@ static const struct {
     {&pass_analyse_allocation, FOR_CODE},
     {&pass_lower_allocations, FOR_CODE},
     {&pass_lower_memlets, FOR_CODE},
+    {&pass_name_strides, FOR_CODE},
     {&pass_split_files, FOR_CODE},
 };
 /* clang-format on */

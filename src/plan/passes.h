@@ -40,6 +40,7 @@ extern const Pass pass_collect_metadata;
 extern const Pass pass_analyse_allocation;
 extern const Pass pass_lower_allocations;
 extern const Pass pass_lower_memlets;
+extern const Pass pass_name_strides;
 extern const Pass pass_split_files;
 
 #endif
