@@ -35,6 +35,7 @@ static const struct {
     {&pass_unroll_short, FOR_CODE},
     {&pass_inline, FOR_CODE},
     {&pass_write_in_place, FOR_CODE},
+    {&pass_roll_loops, FOR_CODE},
     {&pass_pipeline, FOR_CODE},
     {&pass_lower_transfers, FOR_CODE},
     {&pass_few_rows, FOR_CODE},

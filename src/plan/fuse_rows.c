@@ -2,6 +2,7 @@
  * A kernel takes every ready nest that can share its rows, until none is left that can.
  * Transfers go as soon as they are ready, so that later kernels may overlap them. */
 #include "base/text.h"
+#include "plan/batches.h"
 #include "plan/order.h"
 #include "plan/passes.h"
 #include "plan/rows.h"
@@ -9,6 +10,7 @@
 typedef struct {
     Function *fn;
     const Uses *uses;
+    Batches batches;
     int kernels;
 } Fusion;
 
@@ -21,10 +23,21 @@ static double item_size(Context *ctx, const Item *item) {
     return size;
 }
 
+static RowGroup group_for(const Fusion *fusion, Stmt *stmt, bool partials) {
+    Context *ctx = fusion->fn->module->ctx;
+    const RowGroup group = row_group_for(ctx, stmt, partials);
+    if (group.depth != 1) return group;
+    RowGroup deeper = {
+        .depth = 2,
+        .extents = {group.extents[0], batch_inner_extent(ctx, fusion->batches, stmt, group.extents[0])}};
+    return deeper.extents[1] && !row_group_admit(ctx, &deeper, stmt, partials, false) ? deeper : group;
+}
+
 /* Small work with rows of its own goes before large work, which may be waiting for it: taken later, it
  * would cut the large kernel in two. Only the first few ready items are compared, to bound the time. */
-static int choose_founder(Context *ctx, const Order *order, bool partials) {
+static int choose_founder(const Fusion *fusion, const Order *order, bool partials) {
     enum { CANDIDATES = 32 };
+    Context *ctx = fusion->fn->module->ctx;
     bool settled[CANDIDATES] = {false};
     const int count = order->ready.count < CANDIDATES ? order->ready.count : CANDIDATES;
     for (int founder = 0;;) {
@@ -37,7 +50,7 @@ static int choose_founder(Context *ctx, const Order *order, bool partials) {
         if (largest < 0) return founder;
         founder = largest;
         settled[founder] = true;
-        RowGroup group = row_group_for(ctx, order->ready.at[founder]->stmt, partials);
+        RowGroup group = group_for(fusion, order->ready.at[founder]->stmt, partials);
         for (int at = 0; at < count; at++)
             settled[at] =
                 settled[at] || !row_group_admit(ctx, &group, order->ready.at[at]->stmt, partials, false);
@@ -89,8 +102,8 @@ static void fuse_inside(Fusion *fusion, Stmt *stmt, bool partials) {
 static void fuse_next(Fusion *fusion, Order *order, bool partials, Block *out) {
     Context *ctx = fusion->fn->module->ctx;
     const bool movable = order->ready.at[0]->movable; /* one that is not is ready alone */
-    Stmt *stmt = order_take(order, movable ? choose_founder(ctx, order, partials) : 0);
-    RowGroup group = movable ? row_group_for(ctx, stmt, partials) : (RowGroup){0};
+    Stmt *stmt = order_take(order, movable ? choose_founder(fusion, order, partials) : 0);
+    RowGroup group = movable ? group_for(fusion, stmt, partials) : (RowGroup){0};
     const char *reason = movable ? row_group_admit(ctx, &group, stmt, partials, true) : NULL;
     if (movable && !reason) {
         build_kernel(fusion, &group, order, partials, out);
@@ -136,7 +149,9 @@ static void fuse_block(Fusion *fusion, Block *block, bool partials) {
 }
 
 static void fuse_rows(Function *fn) {
-    fuse_block(&(Fusion){.fn = fn, .uses = analysis_result(fn, ANALYSIS_USES)}, &fn->body, true);
+    Fusion fusion = {fn, analysis_result(fn, ANALYSIS_USES),
+                     .batches = batches_in(fn->module->ctx, fn->body)};
+    fuse_block(&fusion, &fn->body, true);
 }
 
 const Pass pass_fuse_rows = {.name = "fuse-rows",

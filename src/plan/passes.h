@@ -12,6 +12,7 @@ extern const Pass pass_expand_library;
 extern const Pass pass_copy_to_map;
 
 extern const Pass pass_split_axes;
+extern const Pass pass_roll_loops;
 extern const Pass pass_form_fma;
 extern const Pass pass_unroll_short;
 extern const Pass pass_inline;

@@ -25,8 +25,8 @@ def assert_same_gradients(model, reference, **tolerance):
 
 
 def test_a_transformer_with_mhc_residuals_follows_eager_modes_loss_curve():
-    want = transformer.train(transformer.Transformer(iters=4))
-    got = transformer.train(compiled(transformer.Transformer(iters=4)))
+    want = transformer.train(transformer.Transformer())
+    got = transformer.train(compiled(transformer.Transformer()))
     assert len(got) == 200
     assert want[-1] < want[0] / 3
     torch.testing.assert_close(got, want, atol=0, rtol=1e-3)
