@@ -21,6 +21,7 @@ typedef struct {
     const char *path;
     const char *text;
     size_t length;
+    const char *part; /* NULL, or the place in a file that has no lines to speak of: "state 'a', node 3" */
 } Source;
 
 /* Lines and columns count from 1, columns in characters. Line 0 means the file as a whole. */

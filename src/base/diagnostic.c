@@ -85,6 +85,10 @@ void diagnostic_render(const Diagnostic *diagnostic, char *out, size_t capacity)
     put(&output, diagnostic->status != STATUS_OK ? "error: "
                  : diagnostic->is_warning        ? "warning: "
                                                  : "note: ");
+    if (pos.source && pos.source->part) {
+        put(&output, pos.source->part);
+        put(&output, ": ");
+    }
     put(&output, diagnostic->message);
     const char *line = pos.source && pos.line > 0 ? find_line(pos.source->text, pos.line) : NULL;
     if (line) put_excerpt(&output, line, pos.column);

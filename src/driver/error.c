@@ -37,11 +37,14 @@ static const PlaitError *error_from(const Diagnostic *diagnostic) {
         diagnostic_render(diagnostic, text, sizeof text);
     const Pos pos = diagnostic->pos;
     const char *path = pos.source ? pos.source->path : "";
-    PlaitError *error = malloc(sizeof *error + strlen(diagnostic->message) + strlen(text) + strlen(path) + 3);
+    char message[2 * MAX_MESSAGE];
+    const char *part = pos.source ? pos.source->part : NULL;
+    snprintf(message, sizeof message, "%s%s%s", part ? part : "", part ? ": " : "", diagnostic->message);
+    PlaitError *error = malloc(sizeof *error + strlen(message) + strlen(text) + strlen(path) + 3);
     if (!error) return &no_memory;
     char *strings = (char *)(error + 1);
     error->status = diagnostic->status == STATUS_BUG ? PLAIT_INTERNAL : (PlaitStatus)diagnostic->status;
-    error->message = put_string(&strings, diagnostic->message);
+    error->message = put_string(&strings, message);
     error->text = put_string(&strings, text);
     error->path = pos.source ? put_string(&strings, path) : NULL;
     error->line = pos.line;

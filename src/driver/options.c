@@ -80,7 +80,7 @@ bool plait_source_is_xml(const PlaitSource *source) {
 
 const Source *source_copy(Context *ctx, const Source *source) {
     Source *copy = NEW(ctx, Source);
-    *copy = (Source){format(ctx, "%s", source->path), NULL, source->length};
+    *copy = (Source){.path = format(ctx, "%s", source->path), .length = source->length};
     if (source->text) copy->text = memcpy(allocate(ctx, source->length + 1, 1), source->text, source->length);
     return copy;
 }

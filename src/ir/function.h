@@ -12,14 +12,28 @@ typedef enum { ROLE_TEMPORARY, ROLE_INPUT, ROLE_OUTPUT } Role;
  * a shared one holds a tile of rows between the stages of a kernel, a local one serves one stage. */
 typedef enum { SCOPE_GLOBAL, SCOPE_SHARED, SCOPE_LOCAL } Scope;
 
+/* The memory that the user asked for. A target without a GPU takes the GPU's as heap and as registers. */
+typedef enum {
+    STORAGE_ANY,
+    STORAGE_REGISTER,
+    STORAGE_HEAP,
+    STORAGE_PINNED,
+    STORAGE_THREAD,
+    STORAGE_GPU_GLOBAL,
+    STORAGE_GPU_SHARED,
+    STORAGE_COUNT
+} Storage;
+
 /* A value of a graph or a buffer of a plan, dense and in C order. It belongs to one function. */
 struct Tensor {
     const char *name; /* interned, and unlike any other name in its function */
     DType type;
     int rank;
-    const Expr *shape[MAX_RANK]; /* in terms of the function's sizes */
+    const Expr *shape[MAX_RANK]; /* in terms of the function's sizes, unless it is created */
     Role role;
     Scope scope;
+    Storage storage;
+    bool created;    /* a temporary of a plan that a statement brings into being */
     bool saved;      /* an argument that only carries a value from the forward to the backward function */
     bool replicated; /* an argument that is one value on all ranks; for temporaries that is inferred */
     /* An input whose memory also receives a new value. A plan writes it like any buffer. A graph only reads
@@ -94,6 +108,8 @@ typedef struct Module {
     int ranks;                          /* that run it together; 0 if it knows of none */
     VEC(struct Algorithm *) algorithms; /* that its exchanges name, and the halves of those */
     VEC(Function *) functions;
+    const struct Interface *interface; /* NULL unless it came from an SDFG */
+    bool unguarded; /* its subscripts may be out of range, so no load may move past a branch around it */
     const Machine *machine;
     const char *stage; /* the last pass that ran, so that stored IR text can go on from there; or NULL */
     VEC(Remark) remarks;

@@ -31,7 +31,8 @@ const Expr *linear_expr(Context *ctx, Linear linear);
 const Expr *index_stride(Context *ctx, const Expr *index, const Expr *var);
 
 /* A bound, inclusive, on the index over the axes, in terms of the other variables; NULL if none is
- * known. Those variables are taken to be sizes, and so not negative. It is exact for affine indices. */
+ * known. An index variable is taken not to be negative; a number that may be is held in an i64 variable, and
+ * cast where it is used. The bound is exact for affine indices. */
 typedef enum { BOUND_LOWER, BOUND_UPPER } BoundSide;
 const Expr *index_bound(Context *ctx, const Expr *index, Axes axes, BoundSide side);
 

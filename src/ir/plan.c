@@ -1,6 +1,8 @@
 /* Making, walking and copying the statements of a plan. */
 #include "ir/plan.h"
 
+#include "base/text.h"
+
 Stmt *stmt_new(Context *ctx, StmtKind kind, Pos pos) {
     Stmt *stmt = NEW(ctx, Stmt);
     stmt->kind = kind;
@@ -62,6 +64,31 @@ Stmt *stmt_wait(Context *ctx, Pos pos, const Expr *event) {
     return stmt;
 }
 
+Stmt *stmt_branch(Context *ctx, StmtKind kind, Pos pos, const Expr *condition, Block body) {
+    Stmt *stmt = NEW(ctx, Stmt);
+    *stmt = (Stmt){.kind = kind, .pos = pos, .body = body, .branch = {.condition = condition}};
+    return stmt;
+}
+
+Stmt *stmt_check(Context *ctx, Pos pos, Check check) {
+    Stmt *stmt = stmt_new(ctx, STMT_CHECK, pos);
+    stmt->check = check;
+    return stmt;
+}
+
+Stmt *stmt_label(Context *ctx, StmtKind kind, Pos pos, const char *name) {
+    Stmt *stmt = stmt_new(ctx, kind, pos);
+    stmt->label = intern(ctx, name);
+    return stmt;
+}
+
+Stmt *stmt_create(Context *ctx, Tensor *tensor) {
+    Stmt *stmt = stmt_new(ctx, STMT_CREATE, tensor->pos);
+    stmt->created = tensor;
+    tensor->created = true;
+    return stmt;
+}
+
 Block block_of(Context *ctx, Stmt *stmt) {
     Block block = {0};
     PUSH(ctx, block, stmt);
@@ -86,6 +113,28 @@ static void visit_window(Window *window, void (*visit)(const Expr **expr, void *
         if (*parts[at]) visit(parts[at], data);
 }
 
+static void visit_gemm(Gemm *gemm, void (*visit)(const Expr **expr, void *data), void *data) {
+    Matrix *matrices[] = {&gemm->a, &gemm->b, &gemm->c};
+    for (int at = 0; at < COUNT_OF(matrices); at++) {
+        visit(&matrices[at]->first.offset, data);
+        visit(&matrices[at]->row_stride, data);
+        visit(&matrices[at]->column_stride, data);
+    }
+    const Expr **scalars[] = {&gemm->rows, &gemm->columns, &gemm->depth, &gemm->alpha, &gemm->beta};
+    for (int at = 0; at < COUNT_OF(scalars); at++) visit(scalars[at], data);
+}
+
+void stmt_visit_addresses(Stmt *stmt, void (*visit)(Pointer *address, bool writes, void *data), void *data) {
+    if (stmt->kind == STMT_GEMM) {
+        visit(&stmt->gemm->a.first, false, data);
+        visit(&stmt->gemm->b.first, false, data);
+        visit(&stmt->gemm->c.first, true, data);
+    }
+    if (stmt->kind != STMT_FOREIGN) return;
+    EACH (name, stmt->foreign.names)
+        if (name->kind != BIND_VALUE) visit(&name->address, foreign_name_writes(name), data);
+}
+
 void stmt_visit_exprs(Stmt *stmt, void (*visit)(const Expr **expr, void *data), void *data) {
     const Expr **first = NULL, **second = NULL;
     switch (stmt->kind) {
@@ -96,7 +145,10 @@ void stmt_visit_exprs(Stmt *stmt, void (*visit)(const Expr **expr, void *data), 
     case STMT_WHILE:
     case STMT_IF: first = &stmt->branch.condition; break;
     case STMT_MASKED: first = &stmt->masked.active; break;
-    case STMT_KERNEL: break;
+    case STMT_KERNEL:
+    case STMT_LABEL:
+    case STMT_JUMP:
+    case STMT_TIMED: break;
     case STMT_LET: first = &stmt->assign.value; break;
     case STMT_SET: first = &stmt->assign.value, second = &stmt->assign.var; break;
     case STMT_STORE: first = &stmt->store.value, second = &stmt->store.place; break;
@@ -108,6 +160,14 @@ void stmt_visit_exprs(Stmt *stmt, void (*visit)(const Expr **expr, void *data), 
     case STMT_TRANSFER: visit_window(&stmt->transfer.window, visit, data); break;
     case STMT_RECORD:
     case STMT_WAIT: first = &stmt->event.number; break;
+    case STMT_CREATE:
+        for (int at = 0; at < stmt->created->rank; at++) visit(&stmt->created->shape[at], data);
+        break;
+    case STMT_GEMM: visit_gemm(stmt->gemm, visit, data); break;
+    case STMT_FOREIGN:
+        EACH (name, stmt->foreign.names)
+            visit(name->kind == BIND_VALUE ? &name->value : &name->address.offset, data);
+        break;
     }
     if (first && *first) visit(first, data);
     if (second && *second) visit(second, data);
@@ -155,8 +215,15 @@ static void search_expr(const Expr **expr, void *search) {
     }
 }
 
+static void search_address(Pointer *address, bool writes, void *search) {
+    (void)writes;
+    found_tensor(search, address->tensor);
+}
+
 static void search_stmt(Stmt *stmt, void *search) {
     stmt_visit_exprs(stmt, search_expr, search);
+    stmt_visit_addresses(stmt, search_address, search);
+    if (stmt->kind == STMT_CREATE) found_tensor(search, stmt->created);
     if (stmt->kind == STMT_ALLOCATE) found_tensor(search, stmt->allocate.tensor);
     if (stmt->kind == STMT_COPY) found_tensor(search, stmt->copy.from), found_tensor(search, stmt->copy.to);
     if (stmt->kind == STMT_TRANSFER) {

@@ -22,7 +22,13 @@ typedef enum {
     STMT_ALLOCATE,
     STMT_TRANSFER,
     STMT_RECORD,
-    STMT_WAIT
+    STMT_WAIT,
+    STMT_LABEL,
+    STMT_JUMP,
+    STMT_CREATE,
+    STMT_TIMED,
+    STMT_GEMM,
+    STMT_FOREIGN
 } StmtKind;
 
 /* A stream runs its statements in order, beside the other streams. All statements are on the main one, but
@@ -42,6 +48,42 @@ typedef enum {
     MAP_TILE   /* its first axis is the rows of a tile, past which shared buffers hold nothing of value */
 } MapLevel;
 
+/* Where the user asked for a map to run. A target without a GPU takes the last two as it takes ON_THREADS. */
+typedef enum { ON_ANY, ON_ONE_THREAD, ON_THREADS, ON_GPU_GRID, ON_GPU_BLOCK, ON_COUNT } Executor;
+
+/* Memory from an element on, counted in C order. It is no load, so no pass takes it for a value. */
+typedef struct {
+    Tensor *tensor;
+    const Expr *offset;
+} Pointer;
+
+/* Element (i, j) is i * row_stride + j * column_stride past the first. */
+typedef struct {
+    Pointer first;
+    const Expr *row_stride, *column_stride;
+} Matrix;
+
+/* c = alpha * a @ b + beta * c, by a BLAS, in f32 or f64. `c` has the rows and the columns, and overlaps
+ * neither operand. It is not read if beta is 0. No extent is negative. */
+typedef struct {
+    Matrix a, b, c;
+    const Expr *rows, *columns, *depth, *alpha, *beta;
+} Gemm;
+
+typedef enum { BIND_VALUE, BIND_ELEMENT, BIND_READ_POINTER, BIND_POINTER, BIND_COUNT } BindKind;
+
+/* A name that foreign code sees: a scalar's value, an element that it may assign to, or a pointer. */
+typedef struct {
+    const char *name;
+    BindKind kind;
+    const Expr *value; /* of BIND_VALUE */
+    Pointer address;   /* of the others */
+} ForeignName;
+
+static inline bool foreign_name_writes(const ForeignName *name) {
+    return name->kind == BIND_ELEMENT || name->kind == BIND_POINTER;
+}
+
 typedef enum {
     LIBRARY_FILL,   /* out[...] = value */
     LIBRARY_MATMUL, /* out[i, j] = sum over k of a[i, k] * b[k, j], either operand perhaps transposed */
@@ -51,17 +93,19 @@ typedef enum {
 typedef struct Stmt {
     StmtKind kind;
     Pos pos;
-    Block body; /* of a map, loop, while, if, masked or kernel. Variables live to the end of their block. */
+    Block body; /* of a map, loop, while, if, masked, kernel or timed. Variables live to its end. */
     union {
         /* Iterations may run in any order: they meet only in stores with a reducer. */
         struct {
             Axes axes;
             MapLevel level;
+            Executor executor;
         } map;
         /* for (var = begin; var < end; var += step), with a positive step */
         struct {
             const Expr *var, *begin, *end;
             int64_t step;
+            bool one_thread; /* the user asked for that, whether or not the iterations are independent */
         } loop;
         /* while and if */
         struct {
@@ -131,6 +175,23 @@ typedef struct Stmt {
             const Expr *number; /* an index below MAX_EVENTS */
             Stream stream;      /* of a record */
         } event;
+        /* A jump goes on at the label of that name, in its own block or one around it, but never leaves a
+         * map, a kernel, a masked or a timed block. No two labels share a name. A variable or a created
+         * temporary may be used only where every path has passed its declaration. */
+        const char *label; /* interned */
+        /* The temporary exists from here to the end of the block, and starts with nothing of value. Its shape
+         * may use the variables in scope that are never set; a negative extent is empty. Each iteration of
+         * a map around it has its own. */
+        Tensor *created;
+        /* Adds the time that the body takes to the user's timer of that name, which is any text. */
+        const char *timer; /* interned */
+        Gemm *gemm;
+        /* C++ that runs as it is written. It may have effects of its own, so it is never dropped or repeated.
+         */
+        struct {
+            const char *code;
+            VEC(ForeignName) names;
+        } foreign;
     };
 } Stmt;
 
@@ -145,6 +206,11 @@ Stmt *stmt_transfer(Context *ctx, Pos pos, Exchange exchange, Window window, Str
 Stmt *stmt_record(Context *ctx, Pos pos, const Expr *event, Stream stream);
 Stmt *stmt_wait(Context *ctx, Pos pos, const Expr *event);
 
+Stmt *stmt_branch(Context *ctx, StmtKind kind, Pos pos, const Expr *condition, Block body); /* if or while */
+Stmt *stmt_check(Context *ctx, Pos pos, Check check);
+Stmt *stmt_label(Context *ctx, StmtKind kind, Pos pos, const char *name); /* a label or a jump */
+Stmt *stmt_create(Context *ctx, Tensor *tensor);                          /* marks it as created */
+
 Block block_of(Context *ctx, Stmt *stmt);
 void block_append(Context *ctx, Block *block, Block more);
 
@@ -152,8 +218,11 @@ void block_append(Context *ctx, Block *block, Block more);
 void block_visit(Block block, void (*visit)(Stmt *stmt, void *data), void *data);
 
 /* Calls `visit` with the address of each expression of this statement, but not of its children. The
- * variables that it binds are left out; the variable of a set is not. */
+ * variables that it binds are left out; the variable of a set is not, nor is the shape of what it creates. */
 void stmt_visit_exprs(Stmt *stmt, void (*visit)(const Expr **expr, void *data), void *data);
+
+/* Calls `visit` for each address of a gemm or a foreign statement. What it writes, it may also read. */
+void stmt_visit_addresses(Stmt *stmt, void (*visit)(Pointer *address, bool writes, void *data), void *data);
 
 /* Rewrites every expression in the block, in place. */
 void block_rewrite(Block block, Rewrite *rewrite);

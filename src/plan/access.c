@@ -19,6 +19,11 @@ static void add_whole(Collector *collector, Tensor *tensor, bool writes) {
     if (tensor) PUSH(collector->ctx, collector->found, (Access){tensor, NULL, writes});
 }
 
+static void add_address(Pointer *address, bool writes, void *collector) {
+    add_whole(collector, address->tensor, false);
+    if (writes) add_whole(collector, address->tensor, true);
+}
+
 static void collect_accesses(Stmt *stmt, void *data) {
     Collector *collector = data;
     Context *ctx = collector->ctx;
@@ -45,6 +50,7 @@ static void collect_accesses(Stmt *stmt, void *data) {
         add_whole(collector, stmt->transfer.exchange.input, false);
         add_whole(collector, stmt->transfer.exchange.output, true);
     }
+    stmt_visit_addresses(stmt, add_address, collector);
 }
 
 Accesses own_accesses(Context *ctx, Stmt *stmt) {

@@ -7,9 +7,16 @@
 extern const Analysis analysis_uses, analysis_metadata, analysis_allocation;
 
 extern const Pass pass_validate;
+extern const Pass pass_raise_control_flow;
+extern const Pass pass_forward_scalars;
+extern const Pass pass_count_loops;
+extern const Pass pass_guard_subscripts;
 extern const Pass pass_infer_types;
 extern const Pass pass_expand_library;
 extern const Pass pass_copy_to_map;
+extern const Pass pass_form_nests;
+extern const Pass pass_forward_copies;
+extern const Pass pass_call_blas;
 
 extern const Pass pass_split_axes;
 extern const Pass pass_roll_loops;
@@ -19,6 +26,7 @@ extern const Pass pass_inline;
 extern const Pass pass_write_in_place;
 extern const Pass pass_pipeline;
 extern const Pass pass_lower_transfers;
+extern const Pass pass_spread_maps;
 extern const Pass pass_few_rows;
 extern const Pass pass_fuse_rows;
 extern const Pass pass_shadow_results;
@@ -32,10 +40,12 @@ extern const Pass pass_pack;
 extern const Pass pass_vectorise;
 extern const Pass pass_prefetch;
 extern const Pass pass_lower_tasklets;
+extern const Pass pass_keep_scalars;
 extern const Pass pass_share_values;
 extern const Pass pass_dead_stores;
 extern const Pass pass_stream_stores;
 extern const Pass pass_assign_streams;
+extern const Pass pass_hoist_allocations;
 
 extern const Pass pass_collect_metadata;
 extern const Pass pass_analyse_allocation;

@@ -19,7 +19,7 @@ void ir_test_run(void (*body)(Context *ctx)) {
 
 Module *ir_parse(Context *ctx, const char *text) {
     Source *source = NEW(ctx, Source);
-    *source = (Source){"test.ir", text, strlen(text)};
+    *source = (Source){"test.ir", text, .length = strlen(text)};
     return module_parse(ctx, source);
 }
 

@@ -29,9 +29,10 @@ static void read_source(Context *ctx, void *path) {
 }
 
 static void what_is_not_text_is_refused(Sandbox *box) {
-    assert_step_fails(box, take_text, &(Source){NULL, "a\0b", 3}, STATUS_INPUT, "binary");
-    assert_step_fails(box, take_text, &(Source){NULL, "\xFF\xFEx", 3}, STATUS_INPUT, "truncated");
-    assert_step_fails(box, take_text, &(Source){NULL, "\xFF\xFE\x3D\xD8", 4}, STATUS_INPUT, "UTF-16");
+    assert_step_fails(box, take_text, &(Source){NULL, "a\0b", .length = 3}, STATUS_INPUT, "binary");
+    assert_step_fails(box, take_text, &(Source){NULL, "\xFF\xFEx", .length = 3}, STATUS_INPUT, "truncated");
+    assert_step_fails(box, take_text, &(Source){NULL, "\xFF\xFE\x3D\xD8", .length = 4}, STATUS_INPUT,
+                      "UTF-16");
     assert_step_fails(box, read_source, box->folder, STATUS_INPUT, "folder");
     assert_step_fails(box, read_source, sandbox_path(box, "absent"), STATUS_INPUT, "No such file");
     const char *huge = sandbox_write(box, "huge", "");
@@ -40,7 +41,7 @@ static void what_is_not_text_is_refused(Sandbox *box) {
 }
 
 static const char *rendered(Sandbox *box, const char *text, int line, int column, size_t capacity) {
-    const Source source = {"a.plait", text, text ? strlen(text) : 0};
+    const Source source = {"a.plait", text, .length = text ? strlen(text) : 0};
     char *out = allocate(box->ctx, capacity, 1);
     diagnostic_render(&(Diagnostic){STATUS_INPUT, false, {&source, line, column}, "no"}, out, capacity);
     return out;

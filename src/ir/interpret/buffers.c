@@ -21,21 +21,27 @@ static void *take_memory(Run *run, Pos pos, const char *name, int64_t count, int
     return data;
 }
 
-static void measure(Run *run, Buffer *buffer) {
+static void count_elements(Run *run, Buffer *buffer) {
     const Tensor *tensor = buffer->tensor;
     buffer->bytes = dtype_bytes(buffer->type);
-    for (int at = 0; at < tensor->rank; at++) {
-        buffer->shape[at] = run_size(run, tensor->pos, tensor->shape[at]);
-        if (buffer->shape[at] < 0)
-            fail(run->ctx, STATUS_INPUT, tensor->pos, "axis %d of '%s' would have the negative size %" PRId64,
-                 at, tensor->name, buffer->shape[at]);
+    for (int at = 0; at < tensor->rank; at++)
         if (buffer->shape[at] == 0) buffer->bytes = 0;
-    }
     for (int at = 0; at < tensor->rank; at++)
         if (__builtin_mul_overflow(buffer->bytes, buffer->shape[at], &buffer->bytes))
             fail(run->ctx, STATUS_INPUT, tensor->pos, "the size of '%s' does not fit in 64 bits",
                  tensor->name);
     buffer->elements = buffer->bytes / dtype_bytes(buffer->type);
+}
+
+static void measure(Run *run, Buffer *buffer) {
+    const Tensor *tensor = buffer->tensor;
+    for (int at = 0; at < tensor->rank; at++) {
+        buffer->shape[at] = run_size(run, tensor->pos, tensor->shape[at]);
+        if (buffer->shape[at] < 0)
+            fail(run->ctx, STATUS_INPUT, tensor->pos, "axis %d of '%s' would have the negative size %" PRId64,
+                 at, tensor->name, buffer->shape[at]);
+    }
+    count_elements(run, buffer);
 }
 
 static void release_deferred(void *buffer) {
@@ -49,7 +55,7 @@ Buffer *buffer_of(Run *run, const Tensor *tensor) {
             fail(run->ctx, STATUS_INPUT, tensor->pos,
                  "'%s' is of type auto: a plan runs only after type inference", tensor->name);
         *buffer = (Buffer){.tensor = tensor, .type = tensor->type};
-        measure(run, buffer);
+        if (!tensor->created) measure(run, buffer);
         defer(run->ctx, release_deferred, buffer);
     }
     buffer->last_mention = run->mentions.count;
@@ -62,6 +68,13 @@ void buffer_acquire(Run *run, Buffer *buffer) {
     buffer->data = take_memory(run, buffer->tensor->pos, buffer->tensor->name, buffer->bytes, 1);
     buffer->owns_data = true;
     buffer_poison(buffer);
+}
+
+void buffer_create(Run *run, Buffer *buffer, const int64_t *shape) {
+    buffer_release(buffer);
+    for (int at = 0; at < buffer->tensor->rank; at++) buffer->shape[at] = shape[at] < 0 ? 0 : shape[at];
+    count_elements(run, buffer);
+    buffer_acquire(run, buffer);
 }
 
 void buffer_release(Buffer *buffer) {

@@ -43,7 +43,8 @@ int64_t run_size(Run *run, Pos pos, const Expr *size);
 /* ---- Memory (buffers.c) ---- */
 
 Buffer *buffer_of(Run *run, const Tensor *tensor);
-void buffer_acquire(Run *run, Buffer *buffer); /* poisoned memory, unless it has some */
+void buffer_acquire(Run *run, Buffer *buffer);                      /* poisoned memory, unless it has some */
+void buffer_create(Run *run, Buffer *buffer, const int64_t *shape); /* the same, for a created tensor */
 void buffer_release(Buffer *buffer);
 double *buffer_totals(Run *run, Buffer *buffer);
 void buffer_drop_totals(Buffer *buffer);
@@ -164,6 +165,10 @@ typedef struct {
 
 LibraryCall translate_library(Run *run, const Stmt *stmt);
 void library_run(Run *run, const Stmt *stmt, const LibraryCall *call);
+
+typedef struct GemmCall GemmCall;
+GemmCall *translate_gemm(Run *run, const Gemm *gemm); /* gemm.c */
+void gemm_run(Run *run, const GemmCall *call);
 
 void run_graph(Run *run);
 void run_plan(Run *run);

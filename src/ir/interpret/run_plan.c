@@ -11,7 +11,7 @@ typedef struct Step {
     Domain domain;     /* a map's axes; in a fresh store, those of them that its place has */
     Buffers privates;  /* of a map over cores: what no iteration may inherit from the one before */
     Scalar *variable;  /* of a loop, let or set */
-    Buffer *to, *from; /* of a copy or an allocate */
+    Buffer *to, *from; /* of a copy, an allocate or a create */
     union {
         struct {
             Formula value; /* the statement's one expression, or a loop's beginning */
@@ -21,6 +21,8 @@ typedef struct Step {
         LibraryCall library;
         Guard guard;
         TransferCall *transfer;
+        GemmCall *gemm;
+        Formula *shape; /* of a create */
     };
 } Step;
 
@@ -46,6 +48,13 @@ static void translate_map(Run *run, Step *map) {
         for (int at = 0; is_fresh(step) && at < axes.count; at++)
             if (expr_contains(step->stmt->store.place, axes.at[at].var))
                 PUSH(run->ctx, step->domain, map->domain.at[at]);
+}
+
+static void translate_create(Run *run, Step *step) {
+    const Tensor *tensor = step->stmt->created;
+    step->to = buffer_of(run, tensor);
+    step->shape = NEW_ARRAY(run->ctx, Formula, tensor->rank);
+    for (int at = 0; at < tensor->rank; at++) step->shape[at] = translate_extent(run, tensor->shape[at]);
 }
 
 static void translate_head(Run *run, Step *step) {
@@ -86,6 +95,13 @@ static void translate_head(Run *run, Step *step) {
         break;
     case STMT_RECORD:
     case STMT_WAIT: step->value = translate_extent(run, stmt->event.number); break;
+    case STMT_CREATE: translate_create(run, step); break;
+    case STMT_GEMM: step->gemm = translate_gemm(run, stmt->gemm); break;
+    case STMT_FOREIGN:
+        fail(run->ctx, STATUS_INPUT, stmt->pos, "the interpreter cannot run C++; the targets c and cpu can");
+    case STMT_LABEL:
+    case STMT_JUMP:
+    case STMT_TIMED:
     case STMT_MAP:
     case STMT_KERNEL:
     case STMT_PREFETCH: break;
@@ -108,7 +124,8 @@ static Steps translate_block(Run *run, Block block) {
     return steps;
 }
 
-static void run_block(Run *run, Steps steps);
+/* What runs statements gives the label of a jump that leaves them, or NULL. */
+static const char *run_block(Run *run, Steps steps);
 
 static void reset_fresh(Run *run, const Step *step) {
     const Place *place = &step->store.place;
@@ -136,14 +153,28 @@ static int64_t head_integer(Run *run, const Step *step, const Formula *formula) 
     return formula_integer(run, formula);
 }
 
-static void run_loop(Run *run, const Step *step) {
+static const char *run_loop(Run *run, const Step *step) {
     int64_t *var = &step->variable->integer;
     *var = formula_integer(run, &step->value);
     while (*var < head_integer(run, step, &step->end)) {
-        run_block(run, step->body);
+        const char *label = run_block(run, step->body);
+        if (label) return label;
         if (__builtin_add_overflow(*var, step->stmt->loop.step, var))
             fail(run->ctx, STATUS_INPUT, step->stmt->pos, "the loop's counter does not fit in 64 bits");
     }
+    return NULL;
+}
+
+static const char *run_while(Run *run, const Step *step) {
+    const char *label = NULL;
+    while (!label && head_integer(run, step, &step->value)) label = run_block(run, step->body);
+    return label;
+}
+
+static void run_create(Run *run, const Step *step) {
+    int64_t shape[MAX_RANK];
+    for (int at = 0; at < step->to->tensor->rank; at++) shape[at] = formula_integer(run, &step->shape[at]);
+    buffer_create(run, step->to, shape);
 }
 
 static void run_masked(Run *run, const Step *step) {
@@ -171,21 +202,25 @@ static void run_copy(Run *run, const Step *step) {
     buffer_copy(step->to, slot, step->from);
 }
 
-static void run_step(Run *run, const Step *step) {
+static const char *run_step(Run *run, const Step *step) {
     run->pos = step->stmt->pos;
     switch (step->stmt->kind) {
     case STMT_MAP: run_map(run, step); break;
-    case STMT_LOOP: run_loop(run, step); break;
-    case STMT_WHILE:
-        while (head_integer(run, step, &step->value)) run_block(run, step->body);
-        break;
-    case STMT_IF: run_block(run, formula_integer(run, &step->value) ? step->body : step->otherwise); break;
+    case STMT_LOOP: return run_loop(run, step);
+    case STMT_WHILE: return run_while(run, step);
+    case STMT_IF: return run_block(run, formula_integer(run, &step->value) ? step->body : step->otherwise);
+    case STMT_JUMP: return step->stmt->label;
     case STMT_MASKED: run_masked(run, step); break;
+    case STMT_TIMED:
     case STMT_KERNEL: run_block(run, step->body); break;
     case STMT_LET:
     case STMT_SET: run_assign(run, step); break;
     case STMT_STORE: store_run(run, &step->store); break;
+    case STMT_LABEL:
+    case STMT_FOREIGN:
     case STMT_PREFETCH: break;
+    case STMT_CREATE: run_create(run, step); break;
+    case STMT_GEMM: gemm_run(run, step->gemm); break;
     case STMT_COPY: run_copy(run, step); break;
     case STMT_LIBRARY: library_run(run, step->stmt, &step->library); break;
     case STMT_CHECK: guard_run(run, &step->guard); break;
@@ -194,10 +229,22 @@ static void run_step(Run *run, const Step *step) {
     case STMT_RECORD:
     case STMT_WAIT: event_run(run, step->stmt, formula_integer(run, &step->value)); break;
     }
+    return NULL;
 }
 
-static void run_block(Run *run, Steps steps) {
-    EACH (step, steps) run_step(run, step);
+static int find_label(Steps steps, const char *label) {
+    for (int at = 0; at < steps.count; at++)
+        if (steps.at[at].stmt->kind == STMT_LABEL && steps.at[at].stmt->label == label) return at;
+    return -1;
+}
+
+static const char *run_block(Run *run, Steps steps) {
+    for (int at = 0; at < steps.count; at++) {
+        const char *label = run_step(run, &steps.at[at]);
+        if (label) at = find_label(steps, label);
+        if (at < 0) return label;
+    }
+    return NULL;
 }
 
 void run_plan(Run *run) {

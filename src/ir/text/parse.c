@@ -50,6 +50,8 @@ static void parse_source(Parser *parser) {
                      parser->sources.count + 1);
     Source *source = NEW(parser->ctx, Source);
     source->path = expect_kind(parser, TOKEN_STRING, "a path in quotes").text;
+    if (accept_token(parser, "part"))
+        source->part = expect_kind(parser, TOKEN_STRING, "a place in quotes").text;
     PUSH(parser->ctx, parser->sources, source);
 }
 
@@ -68,6 +70,8 @@ static void parse_header(Parser *parser) {
             parse_algorithm(parser);
         else if (accept_token(parser, "machine"))
             parse_machine(parser);
+        else if (accept_token(parser, "unguarded"))
+            parser->module->unguarded = true;
         else if (accept_token(parser, "stage"))
             parser->module->stage = expect_kind(parser, TOKEN_STRING, "a pass's name in quotes").text;
         else if (accept_token(parser, "source"))
@@ -75,23 +79,6 @@ static void parse_header(Parser *parser) {
         else
             return;
     }
-}
-
-static Tensor *parse_tensor(Parser *parser, Role role) {
-    const Token name = expect_kind(parser, TOKEN_NAME, "a tensor's name");
-    expect(parser, ":");
-    const DType type = parse_type(parser, NULL);
-    const Expr *shape[MAX_RANK];
-    const int rank = parse_bracketed(parser, shape);
-    Tensor *tensor = tensor_new(parser->fn, name.text, role, type, shape, rank, name.pos);
-    if (tensor->name != name.text) SYNTAX_ERROR(parser, name.pos, "the name '%.80s' is taken", name.text);
-    table_put(parser->ctx, &parser->tensors, name.text, tensor);
-    for (Scope scope = SCOPE_GLOBAL; scope <= SCOPE_LOCAL && tensor->scope == SCOPE_GLOBAL; scope++)
-        if (accept_token(parser, scope_word(scope))) tensor->scope = scope;
-    tensor->replicated = accept_token(parser, "replicated");
-    tensor->saved = accept_token(parser, "saved");
-    parse_pos(parser, &tensor->pos);
-    return tensor;
 }
 
 static void parse_update(Parser *parser) {
@@ -107,11 +94,13 @@ static void parse_update(Parser *parser) {
 static bool parse_declaration(Parser *parser) {
     for (Role role = ROLE_TEMPORARY; role <= ROLE_OUTPUT; role++) {
         if (!accept_keyword(parser, role_word(role))) continue;
-        parse_tensor(parser, role);
+        parse_pos(parser, &parse_tensor(parser, role)->pos);
         return true;
     }
     if (accept_keyword(parser, "inout")) {
-        parse_tensor(parser, ROLE_INPUT)->inout = true;
+        Tensor *tensor = parse_tensor(parser, ROLE_INPUT);
+        tensor->inout = true;
+        parse_pos(parser, &tensor->pos);
         return true;
     }
     if (accept_keyword(parser, "update")) {
@@ -157,7 +146,9 @@ static void parse_module(Context *ctx, void *data) {
     Parser *parser = data;
     parse_header(parser);
     do parse_function(parser);
-    while (parser->token.kind != TOKEN_END);
+    while (parser->token.kind != TOKEN_END && !token_is(parser->token, "interface"));
+    if (accept_token(parser, "interface")) parser->module->interface = parse_interface(parser);
+    if (parser->token.kind != TOKEN_END) fail_expecting(parser, "the end of the file");
 }
 
 Module *module_parse(Context *ctx, const Source *source) {

@@ -106,3 +106,27 @@ Check parse_check(Parser *parser) {
     check.message = expect_kind(parser, TOKEN_STRING, "a message in quotes").text;
     return check;
 }
+
+int parse_word(Parser *parser, const char *const *words, int count, const char *what) {
+    for (int at = 0; at < count; at++)
+        if (accept_token(parser, words[at])) return at;
+    fail_expecting(parser, what);
+}
+
+Tensor *parse_tensor(Parser *parser, Role role) {
+    const Token name = expect_kind(parser, TOKEN_NAME, "a tensor's name");
+    expect(parser, ":");
+    const DType type = parse_type(parser, NULL);
+    const Expr *shape[MAX_RANK];
+    const int rank = parse_bracketed(parser, shape);
+    Tensor *tensor = tensor_new(parser->fn, name.text, role, type, shape, rank, name.pos);
+    if (tensor->name != name.text) SYNTAX_ERROR(parser, name.pos, "the name '%.80s' is taken", name.text);
+    table_put(parser->ctx, &parser->tensors, name.text, tensor);
+    for (Scope scope = SCOPE_GLOBAL; scope <= SCOPE_LOCAL && tensor->scope == SCOPE_GLOBAL; scope++)
+        if (accept_token(parser, scope_word(scope))) tensor->scope = scope;
+    if (accept_token(parser, "in"))
+        tensor->storage = (Storage)parse_word(parser, storage_words, STORAGE_COUNT, "a kind of memory");
+    tensor->replicated = accept_token(parser, "replicated");
+    tensor->saved = accept_token(parser, "saved");
+    return tensor;
+}

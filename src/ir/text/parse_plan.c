@@ -7,6 +7,8 @@ static void parse_map(Parser *parser, Stmt *stmt) {
     stmt->map.level = accept_token(parser, "cores")  ? MAP_CORES
                       : accept_token(parser, "tile") ? MAP_TILE
                                                      : MAP_ANY;
+    if (accept_token(parser, "on"))
+        stmt->map.executor = (Executor)parse_word(parser, executor_words, ON_COUNT, "where the map runs");
 }
 
 static void parse_loop(Parser *parser, Stmt *stmt) {
@@ -16,6 +18,8 @@ static void parse_loop(Parser *parser, Stmt *stmt) {
     expect(parser, "..");
     stmt->loop.end = parse_expr(parser);
     stmt->loop.step = accept_token(parser, "step") ? parse_count(parser, 1, INT64_MAX, "a step") : 1;
+    stmt->loop.one_thread = accept_token(parser, "on");
+    if (stmt->loop.one_thread) expect(parser, executor_words[ON_ONE_THREAD]);
 }
 
 static void parse_branch(Parser *parser, Stmt *stmt) {
@@ -141,6 +145,19 @@ static void parse_wait(Parser *parser, Stmt *stmt) {
     stmt->event.number = parse_expr(parser);
 }
 
+static void parse_label(Parser *parser, Stmt *stmt) {
+    stmt->label = expect_kind(parser, TOKEN_NAME, "a label's name").text;
+}
+
+static void parse_create(Parser *parser, Stmt *stmt) {
+    stmt->created = parse_tensor(parser, ROLE_TEMPORARY);
+    stmt->created->created = true;
+}
+
+static void parse_timed(Parser *parser, Stmt *stmt) {
+    stmt->timer = expect_kind(parser, TOKEN_STRING, "the timer's name in quotes").text;
+}
+
 typedef struct {
     const char *keyword;
     StmtKind kind;
@@ -168,6 +185,12 @@ static const Rule rules[] = {
     {"allocate", STMT_ALLOCATE, false, parse_allocate},
     {"record", STMT_RECORD, false, parse_record},
     {"wait", STMT_WAIT, false, parse_wait},
+    {"label", STMT_LABEL, false, parse_label},
+    {"jump", STMT_JUMP, false, parse_label},
+    {"create", STMT_CREATE, false, parse_create},
+    {"timed", STMT_TIMED, true, parse_timed},
+    {"gemm", STMT_GEMM, false, parse_gemm},
+    {"foreign", STMT_FOREIGN, false, parse_foreign},
 };
 
 static const Rule *parse_keyword(Parser *parser) {

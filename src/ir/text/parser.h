@@ -79,6 +79,14 @@ Axes parse_axes(Parser *parser);
 Op parse_reducer(Parser *parser);
 Op parse_assignment(Parser *parser); /* `=` gives OP_NONE */
 Check parse_check(Parser *parser);
+int parse_word(Parser *parser, const char *const *words, int count, const char *what); /* gives its number */
+Tensor *parse_tensor(Parser *parser, Role role); /* a declaration, up to its position */
+
+/* ---- Calls of code from outside, and the interface (parse_outside.c) ---- */
+
+void parse_gemm(Parser *parser, Stmt *stmt);
+void parse_foreign(Parser *parser, Stmt *stmt);
+const Interface *parse_interface(Parser *parser);
 
 /* ---- Exchanges (parse_exchange.c) ---- */
 

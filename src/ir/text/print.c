@@ -5,8 +5,8 @@
 
 typedef struct {
     Text *text;
-    Table source_numbers; /* by interned path */
-    VEC(const char *) paths;
+    Table source_numbers; /* by interned path and part */
+    VEC(const Source *) sources;
 } Printer;
 
 static void put(Printer *printer, const char *words) {
@@ -25,11 +25,11 @@ static void put_expr(Printer *printer, const char *before, const Expr *expr) {
 
 static int source_number(Printer *printer, const Source *source) {
     Context *ctx = printer->text->ctx;
-    const char *path = intern(ctx, source->path);
-    int *number = RECORD(ctx, &printer->source_numbers, path, int);
+    const char *key = source->part ? format(ctx, "%s\n%s", source->path, source->part) : source->path;
+    int *number = RECORD(ctx, &printer->source_numbers, intern(ctx, key), int);
     if (!*number) {
-        PUSH(ctx, printer->paths, path);
-        *number = printer->paths.count;
+        PUSH(ctx, printer->sources, source);
+        *number = printer->sources.count;
     }
     return *number;
 }
@@ -165,6 +165,15 @@ static void print_transfer(Printer *printer, const Stmt *stmt) {
     if (stmt->transfer.stream) text_printf(printer->text, " stream %d", (int)stmt->transfer.stream);
 }
 
+static void print_declaration(Printer *printer, const char *word, const Tensor *tensor) {
+    text_printf(printer->text, "%s %s: ", word, tensor->name);
+    print_tensor_type(printer->text, tensor);
+    if (tensor->scope != SCOPE_GLOBAL) put_name(printer, " ", scope_word(tensor->scope));
+    if (tensor->storage) put_name(printer, " in ", storage_words[tensor->storage]);
+    if (tensor->replicated) put(printer, " replicated");
+    if (tensor->saved) put(printer, " saved");
+}
+
 /* True if the statement has a body. */
 static bool print_block_head(Printer *printer, const Stmt *stmt) {
     switch (stmt->kind) {
@@ -172,12 +181,14 @@ static bool print_block_head(Printer *printer, const Stmt *stmt) {
         print_axes(printer, "map", stmt->map.axes.at, stmt->map.axes.count);
         if (stmt->map.level == MAP_CORES) put(printer, " cores");
         if (stmt->map.level == MAP_TILE) put(printer, " tile");
+        if (stmt->map.executor) put_name(printer, " on ", executor_words[stmt->map.executor]);
         return true;
     case STMT_LOOP:
         put_expr(printer, "loop ", stmt->loop.var);
         put_expr(printer, " = ", stmt->loop.begin);
         put_expr(printer, "..", stmt->loop.end);
         if (stmt->loop.step != 1) text_printf(printer->text, " step %lld", (long long)stmt->loop.step);
+        if (stmt->loop.one_thread) put_name(printer, " on ", executor_words[ON_ONE_THREAD]);
         return true;
     case STMT_WHILE: put_expr(printer, "while ", stmt->branch.condition); return true;
     case STMT_IF: put_expr(printer, "if ", stmt->branch.condition); return true;
@@ -185,6 +196,10 @@ static bool print_block_head(Printer *printer, const Stmt *stmt) {
     case STMT_KERNEL:
         put_name(printer, "kernel ", stmt->kernel.name);
         if (stmt->kernel.unit) text_printf(printer->text, " unit %d", stmt->kernel.unit);
+        return true;
+    case STMT_TIMED:
+        put(printer, "timed ");
+        print_quoted(printer->text, stmt->timer);
         return true;
     default: return false;
     }
@@ -224,6 +239,11 @@ static void print_simple_stmt(Printer *printer, const Stmt *stmt) {
         text_printf(printer->text, " stream %d", (int)stmt->event.stream);
         break;
     case STMT_WAIT: put_expr(printer, "wait ", stmt->event.number); break;
+    case STMT_LABEL: put_name(printer, "label ", stmt->label); break;
+    case STMT_JUMP: put_name(printer, "jump ", stmt->label); break;
+    case STMT_CREATE: print_declaration(printer, "create", stmt->created); break;
+    case STMT_GEMM: print_gemm(printer->text, stmt->gemm); break;
+    case STMT_FOREIGN: print_foreign(printer->text, stmt); break;
     default: break;
     }
 }
@@ -252,13 +272,7 @@ static void print_stmts(Printer *printer, Block block) {
 }
 
 static void print_tensor(Printer *printer, const Tensor *tensor) {
-    put(printer, tensor->inout ? "inout" : role_word(tensor->role));
-    put_name(printer, " ", tensor->name);
-    put(printer, ": ");
-    print_tensor_type(printer->text, tensor);
-    if (tensor->scope != SCOPE_GLOBAL) put_name(printer, " ", scope_word(tensor->scope));
-    if (tensor->replicated) put(printer, " replicated");
-    if (tensor->saved) put(printer, " saved");
+    print_declaration(printer, tensor->inout ? "inout" : role_word(tensor->role), tensor);
     print_pos(printer, tensor->pos);
     put(printer, "\n");
 }
@@ -291,7 +305,7 @@ static void print_function(Printer *printer, const Function *fn) {
     open_block(printer);
     EACH (tensor, fn->arguments) print_tensor(printer, *tensor);
     EACH (tensor, tensors)
-        if ((*tensor)->role == ROLE_TEMPORARY) print_tensor(printer, *tensor);
+        if ((*tensor)->role == ROLE_TEMPORARY && !(*tensor)->created) print_tensor(printer, *tensor);
     EACH (tensor, fn->arguments)
         if ((*tensor)->update)
             text_printf(printer->text, "update %s = %s\n", (*tensor)->name, (*tensor)->update->name);
@@ -324,13 +338,17 @@ static void print_header(Printer *printer, const Module *module) {
     EACH (algorithm, module->algorithms)
         if ((*algorithm)->scatter) print_algorithm(printer, *algorithm);
     put_name(printer, "\nmachine ", module->machine->name);
+    if (module->unguarded) put(printer, "\nunguarded");
     if (module->stage) {
         put(printer, "\nstage ");
         print_quoted(printer->text, module->stage);
     }
-    for (int at = 0; at < printer->paths.count; at++) {
+    for (int at = 0; at < printer->sources.count; at++) {
         text_printf(printer->text, "\nsource %d ", at + 1);
-        print_quoted(printer->text, printer->paths.at[at]);
+        print_quoted(printer->text, printer->sources.at[at]->path);
+        if (!printer->sources.at[at]->part) continue;
+        put(printer, " part ");
+        print_quoted(printer->text, printer->sources.at[at]->part);
     }
     put(printer, "\n");
 }
@@ -340,6 +358,7 @@ const char *module_text(const Module *module) {
     Text functions = {.ctx = module->ctx}, whole = {.ctx = module->ctx};
     Printer printer = {.text = &functions};
     EACH (fn, module->functions) print_function(&printer, *fn);
+    if (module->interface) print_interface(&functions, module->interface);
     printer.text = &whole;
     print_header(&printer, module);
     text_append(&whole, text_string(&functions), functions.length);

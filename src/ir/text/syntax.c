@@ -16,6 +16,13 @@ static const Operator operators[] = {
     {"!", OP_NOT, BINDS_PREFIX, false},
 };
 
+const char *const storage_words[] = {"any",    "register",   "heap",      "pinned",
+                                     "thread", "gpu_global", "gpu_shared"};
+const char *const executor_words[] = {"any", "one_thread", "threads", "gpu_grid", "gpu_block"};
+const char *const bind_words[] = {"value", "element", "read_pointer", "pointer"};
+const char *const passing_words[] = {"array", "scalar", "symbol", "kept", "external", "rank", "ranks"};
+const char *const foreign_words[] = {"global", "state", "init", "exit"};
+
 const Operator *operator_of(Op op) {
     for (int at = 0; at < COUNT_OF(operators); at++)
         if (operators[at].op == op && !operators[at].swapped) return &operators[at];

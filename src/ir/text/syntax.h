@@ -3,7 +3,9 @@
 #define PLAIT_IR_TEXT_SYNTAX_H
 
 #include "base/text.h"
+#include "ir/interface.h"
 #include "ir/ir_text.h"
+#include "ir/plan.h"
 
 #define IR_HEADER "plait-ir"
 
@@ -43,6 +45,10 @@ const char *role_word(Role role);
 const char *scope_word(Scope scope);
 const char *level_word(Level level);
 
+extern const char *const storage_words[STORAGE_COUNT],
+    *const executor_words[ON_COUNT], *const bind_words[BIND_COUNT], *const passing_words[PASSED_COUNT],
+                                                                        *const foreign_words[FOREIGN_COUNT];
+
 static inline bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
@@ -54,5 +60,8 @@ static inline bool is_name_character(char c) {
 void print_quoted(Text *text, const char *string);
 void print_expr(Text *text, const Expr *expr);
 void print_tensor_type(Text *text, const Tensor *tensor);
+void print_gemm(Text *text, const Gemm *gemm);
+void print_foreign(Text *text, const Stmt *stmt);
+void print_interface(Text *text, const Interface *interface);
 
 #endif

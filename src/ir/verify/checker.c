@@ -32,8 +32,7 @@ void declare(Checker *checker, const Expr *var, NameKind kind) {
     if (var->lanes < 1 || var->lanes > MAX_LANES)
         REJECT(checker, "'%s' has %d lanes, but the most is %d", var->name, var->lanes, MAX_LANES);
     Name *use = claim(checker, var->name, kind);
-    use->var = var;
-    use->maps = checker->maps;
+    *use = (Name){.kind = kind, .var = var, .maps = checker->maps};
     PUSH(checker->ctx, checker->scope, use);
 }
 
@@ -79,7 +78,9 @@ static void check_declaration(Checker *checker, const Tensor *tensor) {
                tensor->name, tensor->update ? "has an" : "has no");
     if (tensor->replicated && temporary)
         REJECT(checker, "'%s' is marked as replicated, but is not an argument", tensor->name);
-    for (int at = 0; at < tensor->rank; at++) {
+    if (tensor->created && (in_graph(checker) || !temporary))
+        REJECT(checker, "'%s' cannot be created: only a plan's temporaries can", tensor->name);
+    for (int at = 0; at < tensor->rank && !tensor->created; at++) {
         check_scalar(checker, tensor->shape[at], TYPE_INDEX, temporary ? REACH_THREADS : REACH_SIZES,
                      "a shape");
         if (expr_integer_or(tensor->shape[at], 0) < 0)
@@ -118,6 +119,8 @@ TensorState *use_tensor(Checker *checker, const Tensor *tensor) {
         REJECT(checker,
                state->written ? "'%s' is read outside its loop" : "'%s' is read before it is defined",
                tensor->name);
+    if (tensor->created && !state->creation.var)
+        REJECT(checker, "'%s' is used where it has not been created", tensor->name);
     if (state->allocated && !state->lives)
         REJECT(checker, "'%s' is used outside the block that allocates it", tensor->name);
     state->used_without_allocate |= !state->lives;

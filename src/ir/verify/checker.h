@@ -2,15 +2,17 @@
 #ifndef PLAIT_IR_VERIFY_CHECKER_H
 #define PLAIT_IR_VERIFY_CHECKER_H
 
-#include "ir/exchange.h"
+#include "ir/interface.h"
 #include "ir/ir_text.h"
+#include "ir/plan.h"
 
 typedef enum { NAME_FREE, NAME_SIZE, NAME_RANK, NAME_TENSOR, NAME_AXIS, NAME_VARIABLE } NameKind;
 
 typedef struct {
     NameKind kind;
-    const Expr *var; /* while it is in scope */
-    int maps;        /* around its declaration */
+    const Expr *var;       /* while it is in scope */
+    int maps;              /* around its declaration */
+    bool is_set, in_shape; /* a statement sets it; the shape of a created temporary uses it */
 } Name;
 
 typedef struct {
@@ -20,13 +22,14 @@ typedef struct {
     bool carried;               /* in a graph: it is some carry's `next` */
     bool allocated, lives;      /* in a plan: somewhere, and here */
     bool used_without_allocate; /* in a plan */
+    Name creation;              /* in a plan: in scope for as long as a created temporary exists */
 } TensorState;
 
 typedef struct {
     Context *ctx;
     const Function *fn;
     Pos pos; /* of what is being checked */
-    Table names, tensors, seen;
+    Table names, tensors, labels, seen;
     Table *owners; /* the tensors of all functions so far */
     VEC(Name *) scope;
     int walks;
@@ -66,6 +69,19 @@ void check_reducer(Checker *checker, Op reducer);
 void check_guard(Checker *checker, const Check *check, Reach reach);
 void check_exchange_call(Checker *checker, const Exchange *exchange); /* whatever the shapes */
 void check_exchange(Checker *checker, const Exchange *exchange);      /* all but the use of its tensors */
+
+/* ---- Labels and jumps (verify_jumps.c). `walls` counts the blocks around that no jump may leave. ---- */
+
+void open_labels(Checker *checker, Block block, int walls, const int *scope_before_stmt);
+void close_labels(Checker *checker, Block block);
+void check_label(Checker *checker, const char *name);
+void check_jump(Checker *checker, const char *name, int walls);
+
+/* ---- Calls of code from outside, and the interface (verify_outside.c) ---- */
+
+void check_gemm(Checker *checker, const Gemm *gemm);
+void check_foreign(Checker *checker, const Stmt *stmt);
+void check_interface(Checker *checker, const Interface *interface);
 
 void check_graph(Checker *checker);
 void check_plan(Checker *checker);

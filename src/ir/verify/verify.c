@@ -61,6 +61,7 @@ static void check_function(const Function *fn, Table *owners) {
     else
         check_plan(&checker);
     check_outputs(&checker);
+    if (fn->module->interface) check_interface(&checker, fn->module->interface);
 }
 
 void function_verify(const Function *fn) {

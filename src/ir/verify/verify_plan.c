@@ -6,6 +6,7 @@
 typedef struct {
     const Stmt *parent;
     bool in_kernel;
+    int walls; /* blocks that no jump may leave */
 } Around;
 
 static void write_tensor(Checker *checker, const Tensor *tensor) {
@@ -34,7 +35,29 @@ static void check_set(Checker *checker, const Expr *var, const Expr *value) {
     if (use->kind != NAME_VARIABLE) REJECT(checker, "'%s' cannot be set: no let declares it", var->name);
     if (use->maps != checker->maps)
         REJECT(checker, "'%s' cannot be set in a map, since it is declared outside", var->name);
+    if (use->in_shape) REJECT(checker, "'%s' cannot be set, since a shape uses it", var->name);
+    RECORD(checker->ctx, &checker->names, var->name, Name)->is_set = true;
     check_lanes(checker, var->name, var, value);
+}
+
+static void check_created_extent(Checker *checker, const Expr *extent) {
+    check_scalar(checker, extent, TYPE_INDEX, REACH_VARIABLES, "a shape");
+    Exprs vars = {0};
+    expr_collect(checker->ctx, extent, OP_VAR, &vars);
+    EACH (var, vars) {
+        Name *use = RECORD(checker->ctx, &checker->names, (*var)->name, Name);
+        if (use->is_set) REJECT(checker, "a shape cannot use '%s', since it is set", (*var)->name);
+        use->in_shape = true;
+    }
+}
+
+static void check_create(Checker *checker, const Tensor *tensor) {
+    if (!tensor->created) REJECT(checker, "'%s' is not marked as created", tensor->name);
+    if (table_get(&checker->tensors, tensor)) REJECT(checker, "'%s' is created twice", tensor->name);
+    for (int at = 0; at < tensor->rank; at++) check_created_extent(checker, tensor->shape[at]);
+    Name *creation = &tensor_state(checker, tensor)->creation;
+    creation->var = expr_index_var(checker->ctx, tensor->name);
+    PUSH(checker->ctx, checker->scope, creation);
 }
 
 static void check_store(Checker *checker, const Stmt *stmt, const Stmt *parent) {
@@ -152,7 +175,13 @@ static void check_stmt(Checker *checker, const Stmt *stmt, Around around);
 
 static void check_block(Checker *checker, Block block, Around around) {
     const int outer = checker->scope.count;
-    EACH (stmt, block) check_stmt(checker, *stmt, around);
+    int scope_before_stmt = outer;
+    open_labels(checker, block, around.walls, &scope_before_stmt);
+    EACH (stmt, block) {
+        scope_before_stmt = checker->scope.count;
+        check_stmt(checker, *stmt, around);
+    }
+    close_labels(checker, block);
     EACH (stmt, block)
         if ((*stmt)->kind == STMT_ALLOCATE) tensor_state(checker, (*stmt)->allocate.tensor)->lives = false;
     leave_scope(checker, outer);
@@ -185,6 +214,9 @@ static bool check_head(Checker *checker, const Stmt *stmt, Around around) {
             REJECT(checker, "a kernel must stand outside maps, masked blocks and other kernels");
         check_name(checker, stmt->kernel.name);
         return true;
+    case STMT_TIMED:
+        if (!stmt->timer) REJECT(checker, "a timer's name is missing");
+        return true;
     default: return false;
     }
 }
@@ -216,6 +248,11 @@ static void check_simple_stmt(Checker *checker, const Stmt *stmt, Around around)
         else
             check_event(checker, stmt->event.number);
         break;
+    case STMT_LABEL: check_label(checker, stmt->label); break;
+    case STMT_JUMP: check_jump(checker, stmt->label, around.walls); break;
+    case STMT_CREATE: check_create(checker, stmt->created); break;
+    case STMT_GEMM: check_gemm(checker, stmt->gemm); break;
+    case STMT_FOREIGN: check_foreign(checker, stmt); break;
     default: break;
     }
 }
@@ -228,7 +265,8 @@ static void check_stmt(Checker *checker, const Stmt *stmt, Around around) {
         check_simple_stmt(checker, stmt, around);
         return;
     }
-    const Around inside = {stmt, around.in_kernel || stmt->kind == STMT_KERNEL};
+    const bool is_open = stmt->kind == STMT_LOOP || stmt->kind == STMT_WHILE || stmt->kind == STMT_IF;
+    const Around inside = {stmt, around.in_kernel || stmt->kind == STMT_KERNEL, around.walls + !is_open};
     check_block(checker, stmt->body, inside);
     if (stmt->kind == STMT_IF) check_block(checker, stmt->branch.otherwise, inside);
     leave_scope(checker, outer);

@@ -146,6 +146,12 @@ static void print_stmt(Printer *printer, const Stmt *stmt) {
     case STMT_TRANSFER: print_transfer(printer, stmt); return;
     case STMT_RECORD:
     case STMT_WAIT: print_event(printer, stmt); return;
+    case STMT_LABEL:
+    case STMT_JUMP:
+    case STMT_CREATE:
+    case STMT_TIMED:
+    case STMT_GEMM:
+    case STMT_FOREIGN:
     case STMT_MAP:
     case STMT_COPY:
     case STMT_LIBRARY: break;
