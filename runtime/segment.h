@@ -47,7 +47,7 @@ typedef struct {
     _Atomic int process;            /* 0 until it has joined */
     _Atomic uint64_t process_space; /* the namespace in which that number holds */
     _Atomic bool has_left;
-    _Atomic int core; /* on which it last waited, from 1 */
+    _Atomic int core;                        /* on which it last waited, from 1 */
     alignas(APART) _Atomic uint64_t letters; /* how many of its mailboxes are filled */
     char mailboxes[2][MAILBOX_BYTES];
 } RankRecord;
