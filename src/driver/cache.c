@@ -1,5 +1,6 @@
-/* An entry is one file, KEY.so: the library, followed by a checksum of the key and the library, which the
- * loader ignores. It enters by a rename, and its time of modification is that of its last use. */
+/* An entry is one file, KEY.so or KEY.o: the library or the object, followed by a checksum of the key and
+ * those bytes, which the loader ignores. It enters by a rename, and its time of modification is that of its
+ * last use. */
 #define _GNU_SOURCE
 #include "driver/cache.h"
 
@@ -18,7 +19,8 @@
 #include "base/text.h"
 #include "base/vec.h"
 
-#define ENTRY_SUFFIX ".so"
+#define LIBRARY_SUFFIX ".so"
+#define OBJECT_SUFFIX ".o"
 #define SCRATCH_PREFIX "build-"
 
 enum {
@@ -92,8 +94,8 @@ Cache *cache_open(Context *ctx) {
     return cache;
 }
 
-static const char *entry_path(const Cache *cache, const Digest *key) {
-    return format(cache->ctx, "%s/%s" ENTRY_SUFFIX, cache->folder, key->hex);
+static const char *entry_path(const Cache *cache, const Digest *key, const char *suffix) {
+    return format(cache->ctx, "%s/%s%s", cache->folder, key->hex, suffix);
 }
 
 /* Of the key and the file's next bytes. False if there are too few. */
@@ -121,13 +123,40 @@ static bool has_valid_checksum(const char *path, off_t length, const Digest *key
     return whole && !strcmp(expected.hex, stored.hex);
 }
 
-const char *cache_find(Cache *cache, const Digest *key) {
-    const char *path = entry_path(cache, key);
+static const char *usable_entry(const char *path, const Digest *key) {
     struct stat about;
     if (lstat(path, &about) != 0 || !S_ISREG(about.st_mode) || !is_ours_alone(&about)) return NULL;
     if (!has_valid_checksum(path, about.st_size, key)) return NULL;
     utimensat(AT_FDCWD, path, NULL, 0); /* a cache that is only readable still serves */
     return path;
+}
+
+const char *cache_find(Cache *cache, const Digest *key) {
+    return usable_entry(entry_path(cache, key, LIBRARY_SUFFIX), key);
+}
+
+static bool copy_without_checksum(FILE *from, FILE *to) {
+    struct stat about;
+    if (fstat(fileno(from), &about) != 0) return false;
+    for (off_t length = about.st_size - DIGEST_CHARACTERS; length > 0;) {
+        char piece[16 * 1024];
+        const size_t wanted = length < (off_t)sizeof piece ? (size_t)length : sizeof piece;
+        if (fread(piece, wanted, 1, from) != 1 || fwrite(piece, wanted, 1, to) != 1) return false;
+        length -= (off_t)wanted;
+    }
+    return true;
+}
+
+bool cache_fetch_object(Cache *cache, const Digest *key, const char *file) {
+    const char *path = usable_entry(entry_path(cache, key, OBJECT_SUFFIX), key);
+    FILE *from = path ? fopen(path, "rbe") : NULL;
+    if (!from) return false;
+    FILE *to = fopen(file, "wbe");
+    bool copied = to && copy_without_checksum(from, to);
+    fclose(from);
+    if (to) copied &= fclose(to) == 0;
+    if (!copied) unlink(file);
+    return copied;
 }
 
 /* Unlike the classic locks, these belong to the open file, so threads exclude each other too. Where the
@@ -177,13 +206,20 @@ static bool append_checksum(const char *path, const Digest *key) {
     return fclose(file) == 0 && written;
 }
 
-const char *cache_store(Cache *cache, const Digest *key, const char *file) {
-    const char *path = entry_path(cache, key);
+static const char *store_at(Cache *cache, const Digest *key, const char *file, const char *path) {
     if (chmod(file, S_IRWXU) != 0 || !append_checksum(file, key)) fail_to_write(cache->ctx, file);
     if (rename(file, path) == 0) return path;
     remove_tree(path); /* whatever is in the way */
     if (rename(file, path) != 0) fail_to_write(cache->ctx, path);
     return path;
+}
+
+const char *cache_store(Cache *cache, const Digest *key, const char *file) {
+    return store_at(cache, key, file, entry_path(cache, key, LIBRARY_SUFFIX));
+}
+
+void cache_store_object(Cache *cache, const Digest *key, const char *file) {
+    store_at(cache, key, file, entry_path(cache, key, OBJECT_SUFFIX));
 }
 
 typedef struct {
@@ -218,7 +254,8 @@ static int newest_first(const void *left, const void *right) {
 }
 
 static bool is_entry(const Item *item) {
-    return strlen(item->name) > DIGEST_CHARACTERS && !strcmp(item->name + DIGEST_CHARACTERS, ENTRY_SUFFIX);
+    const char *suffix = strlen(item->name) > DIGEST_CHARACTERS ? item->name + DIGEST_CHARACTERS : "";
+    return !strcmp(suffix, LIBRARY_SUFFIX) || !strcmp(suffix, OBJECT_SUFFIX);
 }
 
 static bool is_stale_scratch(const Item *item) {

@@ -1,4 +1,5 @@
-/* The disk cache of built libraries (docs/cache.md), which any number of processes and threads may share. */
+/* The disk cache of libraries and objects (docs/cache.md), which any number of processes and threads may
+ * share. */
 #ifndef PLAIT_DRIVER_CACHE_H
 #define PLAIT_DRIVER_CACHE_H
 
@@ -26,6 +27,10 @@ const char *cache_scratch_folder(Cache *cache);
 
 /* Moves the file into the cache and returns its new path. Lock the key first. */
 const char *cache_store(Cache *cache, const Digest *key, const char *file);
+
+/* Object files are copied out, so that an eviction cannot reach a link, and need no lock. */
+bool cache_fetch_object(Cache *cache, const Digest *key, const char *file); /* false if there is none */
+void cache_store_object(Cache *cache, const Digest *key, const char *file); /* moves the file */
 
 /* Evicts the least recently used entries beyond the limit, and sweeps up after builders that died.
  * Call it under the lock, once done with your own entry, which is not spared. */

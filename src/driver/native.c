@@ -1,62 +1,25 @@
-/* Names a module by all that its machine code depends on, gets the library from the cache or the C
- * compiler, and loads it. */
+/* Gets a module's library from the cache or from a builder, and loads it. */
 #define _GNU_SOURCE
 #include "driver/native.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
-#include <sys/utsname.h>
-#if defined(__x86_64__) || defined(__i386__)
-#include <cpuid.h>
-#endif
+#include <string.h>
 
-#include "base/build_id.h"
 #include "base/folder.h"
 #include "base/text.h"
-#include "driver/cache.h"
-#include "driver/toolchain.h"
+#include "target/cfamily/gemm.h"
 
 typedef struct {
-    const Module *module;
-    const char *flags;
-    Toolchain toolchain;
+    Build build;
+    const Builder *builder;
     NativeLibrary library;
 } Request;
 
-/* The flags name the instructions that Plait asks for, but `CC` may add -march=native. */
-static void identify_processor(Sha256 *hash) {
-    struct utsname system = {0};
-    uname(&system);
-    sha256_add_string(hash, system.machine);
-    unsigned long features[8] = {getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
-#if defined(__x86_64__) || defined(__i386__)
-    unsigned a = 0, b = 0, c = 0, d = 0;
-    if (__get_cpuid(1, &a, &b, &c, &d)) features[2] = a, features[3] = c; /* b differs from core to core */
-    if (__get_cpuid_count(7, 0, &a, &b, &c, &d)) features[4] = b, features[5] = c;
-    if (__get_cpuid_count(7, 1, &a, &b, &c, &d)) features[6] = a;
-#endif
-    sha256_add(hash, features, sizeof features);
-}
-
-static Digest key_of(Context *ctx, const Request *request) {
-    Sha256 hash = sha256_start();
-    sha256_add_string(&hash, build_id);
-    sha256_add_string(&hash, request->flags);
-    identify_processor(&hash);
-    toolchain_identify(ctx, request->toolchain, &hash);
-    EACH (file, request->module->files) {
-        if (file->kind != FILE_SOURCE && file->kind != FILE_HEADER) continue;
-        sha256_add_string(&hash, file->kind == FILE_SOURCE ? "source" : "header");
-        sha256_add_string(&hash, file->name);
-        sha256_add_string(&hash, file->text);
-    }
-    return sha256_finish(&hash);
-}
-
-/* OpenMP's threads outlive the library that started them, and would crash if their runtime left with it. */
-static void keep_openmp_loaded(void *handle) {
-    const void *function = dlsym(handle, "omp_get_thread_num");
+/* The threads of OpenMP and of a BLAS outlive the library that started them, and would crash if their own
+ * library left with it. */
+static void keep_home_loaded(void *handle, const char *name) {
+    const void *function = dlsym(handle, name);
     Dl_info home;
     if (!function || !dladdr(function, &home)) return;
     void *runtime = dlopen(home.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
@@ -67,10 +30,20 @@ static void *try_load(const char *path) {
     return path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
 }
 
-static void *load(Context *ctx, const char *path) {
+/* The linker lets a shared library leave names undefined, so they only show now. */
+static void *load(Context *ctx, Build *build, const char *path) {
     void *handle = try_load(path);
-    if (!handle) fail(ctx, STATUS_MACHINE, NOWHERE, "cannot load the compiled code: %s", dlerror());
-    return handle;
+    if (handle) return handle;
+    const char *reason = format(ctx, "%s", dlerror()), *undefined = strstr(reason, "undefined symbol: ");
+    if (undefined && build->blas && strstr(undefined, "cblas_"))
+        fail(ctx, STATUS_MACHINE, NOWHERE,
+             "%s is no CBLAS (%s); name another in PLAIT_BLAS, or set that to off", build->blas, undefined);
+    build->users_fault = undefined && build->toolchain.linker == LANGUAGE_CXX;
+    if (build->users_fault)
+        fail(ctx, STATUS_INPUT, build_source(build),
+             "the program's C++ uses what it does not define (%s); CXX may name libraries to link",
+             undefined);
+    fail(ctx, STATUS_MACHINE, NOWHERE, "cannot load the compiled code: %s", reason);
 }
 
 static void unload(void *handle) {
@@ -78,7 +51,8 @@ static void unload(void *handle) {
 }
 
 static void adopt(Context *ctx, Request *request, void *handle, bool from_cache) {
-    keep_openmp_loaded(handle);
+    keep_home_loaded(handle, "omp_get_thread_num");
+    if (request->build.blas) keep_home_loaded(handle, "cblas_dgemm");
     defer(ctx, unload, handle);
     request->library = (NativeLibrary){handle, from_cache};
 }
@@ -90,19 +64,16 @@ static bool load_from_cache(Context *ctx, Request *request, Cache *cache, const 
     return handle != NULL;
 }
 
-static const char *build_in(Context *ctx, const Request *request, const char *folder) {
-    return toolchain_build(ctx, request->toolchain, request->module, request->flags, folder);
-}
-
 static void load_through_cache(Context *ctx, void *argument) {
     Request *request = argument;
     Cache *cache = cache_open(ctx);
-    const Digest key = key_of(ctx, request);
+    const Digest key = library_key(&request->build);
     if (load_from_cache(ctx, request, cache, &key)) return;
     cache_lock(cache, &key);
     if (!load_from_cache(ctx, request, cache, &key)) {
         const char *folder = cache_scratch_folder(cache);
-        adopt(ctx, request, load(ctx, cache_store(cache, &key, build_in(ctx, request, folder))), false);
+        const char *built = build_library(&request->build, request->builder, folder, cache);
+        adopt(ctx, request, load(ctx, &request->build, cache_store(cache, &key, built)), false);
         scratch_folder_remove(ctx, folder);
         cache_trim(cache);
     }
@@ -112,25 +83,50 @@ static void load_through_cache(Context *ctx, void *argument) {
 /* The loader knows libraries by their paths, so one that it has seen must not come again with other code. */
 static void load_without_cache(Context *ctx, Request *request) {
     const char *parent = getenv("TMPDIR");
-    const Digest key = key_of(ctx, request);
+    const Digest key = library_key(&request->build);
     const char *folder = scratch_folder_new(
         ctx, format(ctx, "%s/plait-%.16s-", parent && parent[0] ? parent : "/tmp", key.hex));
-    adopt(ctx, request, load(ctx, build_in(ctx, request, folder)), false);
+    const char *built = build_library(&request->build, request->builder, folder, NULL);
+    adopt(ctx, request, load(ctx, &request->build, built), false);
     scratch_folder_remove(ctx, folder);
+}
+
+/* DaCe's own expansions of library nodes call the CBLAS from C++. */
+static bool needs_blas(const Module *module) {
+    EACH (file, module->files)
+        if (file->kind == FILE_SOURCE && language_of(file) == LANGUAGE_CXX && strstr(file->text, "cblas_"))
+            return true;
+    return module_calls_blas(module);
+}
+
+static Request request_for(Context *ctx, const Module *module, const char *flags, BuildSetup setup) {
+    Request request = {.build = {.ctx = ctx, .module = module, .toolchain = toolchain_require(ctx, module)},
+                       .builder = setup.builder};
+    words_split(ctx, &request.build.flags, flags ? flags : "");
+    if (setup.builder->require) setup.builder->require(ctx);
+    if (module_calls_blas(module) && !setup.blas.path)
+        fail(ctx, STATUS_MACHINE, NOWHERE, "this plan calls a BLAS, but %s", setup.blas.why_not);
+    if (needs_blas(module)) request.build.blas = setup.blas.path;
+    return request;
 }
 
 /* A full or read-only disk, or one that forbids running code, can show at any step. The cache was at fault
  * if the same steps succeed elsewhere. */
-NativeLibrary native_load(Context *ctx, const Module *module, const char *flags) {
-    Request request = {.module = module, .flags = flags ? flags : "", .toolchain = toolchain_require(ctx)};
+NativeLibrary native_build(Context *ctx, const Module *module, const char *flags, BuildSetup setup) {
+    Request request = request_for(ctx, module, flags, setup);
     if (context_try(ctx, load_through_cache, &request)) return request.library;
     const Diagnostic trouble = *context_error(ctx);
-    if (trouble.status == STATUS_BUG || trouble.status == STATUS_USAGE) fail_with(ctx, &trouble);
+    if (trouble.status == STATUS_BUG || trouble.status == STATUS_USAGE || request.build.users_fault)
+        fail_with(ctx, &trouble);
     load_without_cache(ctx, &request);
     const char *place = trouble.pos.source ? format(ctx, "%s: ", trouble.pos.source->path) : "";
     note(ctx, NOWHERE, "compiled without the cache (%s%s); set PLAIT_CACHE_DIR to a folder of your own",
          place, trouble.message);
     return request.library;
+}
+
+NativeLibrary native_load(Context *ctx, const Module *module, const char *flags) {
+    return native_build(ctx, module, flags, build_setup(ctx, (BuildChoices){0}, module));
 }
 
 void *native_symbol(Context *ctx, NativeLibrary library, const char *name) {
@@ -140,6 +136,6 @@ void *native_symbol(Context *ctx, NativeLibrary library, const char *name) {
 }
 
 const char *native_compiler(Context *ctx) {
-    const Toolchain found = toolchain_find(ctx);
-    return found.command.count ? found.command.at[0] : NULL;
+    const Words found = compiler_find(ctx, LANGUAGE_C);
+    return found.count ? found.at[0] : NULL;
 }

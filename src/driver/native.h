@@ -1,15 +1,18 @@
-/* From generated C to a library loaded in this process, by way of the system's compiler and the cache. */
+/* From generated code to a library loaded in this process, by way of the system's compilers and the cache. */
 #ifndef PLAIT_DRIVER_NATIVE_H
 #define PLAIT_DRIVER_NATIVE_H
 
-#include "ir/function.h"
+#include "driver/build_setup.h"
 
 typedef struct {
     void *handle;    /* unloaded with the context */
-    bool from_cache; /* the C compiler did not run */
+    bool from_cache; /* no compiler ran */
 } NativeLibrary;
 
 /* Builds the module's source files, in parallel, beside its headers. Flags are separated by spaces. */
+NativeLibrary native_build(Context *ctx, const Module *module, const char *flags, BuildSetup setup);
+
+/* The same, with the choices that the environment makes. */
 NativeLibrary native_load(Context *ctx, const Module *module, const char *flags);
 
 void *native_symbol(Context *ctx, NativeLibrary library, const char *name); /* fails if it is missing */

@@ -76,7 +76,7 @@ typedef struct {
     const Job *failed;
 } Pool;
 
-static int usable_cores(void) {
+int usable_cores(void) {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
     const long online = sysconf(_SC_NPROCESSORS_ONLN);

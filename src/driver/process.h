@@ -12,6 +12,8 @@ void words_split(Context *ctx, Words *words, const char *line);
 /* The executable file that a shell would run for this name, or NULL. */
 const char *program_find(Context *ctx, const char *name);
 
+int usable_cores(void);
+
 typedef struct {
     Words command;      /* starts with the program's path */
     const char *output; /* standard output and error; NULL if the job never ran */

@@ -11,6 +11,7 @@
 
 typedef struct {
     const char *header, *source, *flags;
+    const char *name, *builder; /* NULL for part.c, and for the default */
     int answer, notes;
     bool from_cache;
     Diagnostic last_note;
@@ -20,11 +21,12 @@ static void load_and_call(Context *ctx, void *argument) {
     Trial *trial = argument;
     Module *module = module_new(ctx, "m");
     PUSH(ctx, module->files, (CodeFile){FILE_HEADER, "m.h", trial->header ? trial->header : ""});
-    PUSH(ctx, module->files, (CodeFile){FILE_SOURCE, "part.c", trial->source});
+    PUSH(ctx, module->files, (CodeFile){FILE_SOURCE, trial->name ? trial->name : "part.c", trial->source});
     PUSH(ctx, module->files,
          (CodeFile){FILE_SOURCE, "m.c", "int part(void); int answer(void) { return part(); }"});
     PUSH(ctx, module->files, (CodeFile){FILE_SAMPLE, "main.c", "#error samples are not built"});
-    const NativeLibrary library = native_load(ctx, module, trial->flags);
+    const NativeLibrary library = native_build(
+        ctx, module, trial->flags, build_setup(ctx, (BuildChoices){.builder = trial->builder}, module));
     trial->answer = ((int (*)(void))native_symbol(ctx, library, "answer"))();
     trial->from_cache = library.from_cache;
     trial->notes = context_note_count(ctx);
@@ -114,6 +116,29 @@ static void a_host_that_ignores_its_children_is_served(Sandbox *box) {
     signal(SIGCHLD, SIG_DFL);
 }
 
+static void cxx_is_compiled_and_linked_with_its_library(Sandbox *box) {
+    const char *source = "#include <string>\nextern \"C\" int part() { return std::string(40, 120).size(); }";
+    use_own_cache(box);
+    assert_answers((Trial){.name = "part.cpp", .source = source, .flags = "-std=c11 -fopenmp"}, 40, false);
+    if (program_find(box->ctx, "cmake"))
+        assert_answers((Trial){.name = "part.cpp", .source = source, .builder = "cmake"}, 40, false);
+}
+
+static void bad_cxx_is_the_users_and_a_missing_compiler_the_machine(Sandbox *box) {
+    use_own_cache(box);
+    Trial broken = {.name = "part.cpp", .source = "int part() { return undeclared; } // Killed"};
+    assert_step_fails(box, load_and_call, &broken, STATUS_INPUT, "undeclared");
+    Trial loose = {.name = "part.cpp",
+                   .source = "extern \"C\" { int lost(); int part() { return lost(); } }"};
+    assert_step_fails(box, load_and_call, &loose, STATUS_INPUT, "lost");
+    setenv("CXX", "absent-c++", 1);
+    assert_step_fails(box, load_and_call, &broken, STATUS_MACHINE, "CXX is 'absent-c++'");
+    assert_answers((Trial){.source = "int part(void) { return 3; }"}, 3, false);
+    setenv("CXX", "false", 1);
+    assert_step_fails(box, load_and_call, &broken, STATUS_MACHINE, "cannot build even an empty library");
+    unsetenv("CXX");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOX_TEST(sources_headers_and_flags_are_in_the_key),
@@ -122,6 +147,8 @@ int main(void) {
         SANDBOX_TEST(warnings_become_notes),
         SANDBOX_TEST(bad_code_is_a_bug_and_bad_flags_are_the_machine),
         SANDBOX_TEST(a_host_that_ignores_its_children_is_served),
+        SANDBOX_TEST(cxx_is_compiled_and_linked_with_its_library),
+        SANDBOX_TEST(bad_cxx_is_the_users_and_a_missing_compiler_the_machine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* Statements in C. Each piece of work is headed by the source line that it comes from. */
 #include <string.h>
 
+#include "target/cfamily/gemm.h"
 #include "target/cfamily/printer.h"
 
 enum { MAX_QUOTED = 100 };
@@ -146,11 +147,11 @@ static void print_stmt(Printer *printer, const Stmt *stmt) {
     case STMT_TRANSFER: print_transfer(printer, stmt); return;
     case STMT_RECORD:
     case STMT_WAIT: print_event(printer, stmt); return;
+    case STMT_GEMM: print_blas_call(printer, stmt); return;
     case STMT_LABEL:
     case STMT_JUMP:
     case STMT_CREATE:
     case STMT_TIMED:
-    case STMT_GEMM:
     case STMT_FOREIGN:
     case STMT_MAP:
     case STMT_COPY:

@@ -1,0 +1,15 @@
+/* Calls of a CBLAS in generated code, and what must then be linked. */
+#ifndef PLAIT_TARGET_CFAMILY_GEMM_H
+#define PLAIT_TARGET_CFAMILY_GEMM_H
+
+#include "target/cfamily/printer.h"
+
+/* Outside kernels the product uses all threads, and inside one only the worker's. */
+void print_blas_call(Printer *printer, const Stmt *stmt);
+
+bool module_calls_blas(const Module *module);
+
+/* The lines of a CMake file that find the CBLAS and link it to the target; empty if none is called. */
+const char *blas_cmake_text(const Module *module, const PassOptions *options, const char *target);
+
+#endif
