@@ -1,17 +1,21 @@
 #!/bin/sh
 # Installs what is missing from the system's packages, or names it where that cannot be done.
 # Usage: setup.sh GROUP...   of build, test, mpi, optional (MPI and more toolchains, for tests), lint, bench,
-# venv and torch (PyTorch and what its tests need, under build/torch).
+# venv, torch (PyTorch and what its tests need, under build/torch) and dace (under build/dace1 and build/dace2).
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=$root/build/venv
 linters="ruff==0.14.0 mypy==1.18.2"
 torch_version=2.13
 beside_torch="numpy pytest hypothesis transformers ml_dtypes"
+# DaCe 1.0 cannot simplify loops with NetworkX 3.6, and its NumPy has no wheels for a Python after 3.12.
+dace1="dace==1.0.2 numpy==1.26.4 networkx==3.4.2 sympy==1.14.0"
+dace2="dace==2.0.0b2 sympy==1.14.0"
 
 has() { command -v "$1" >/dev/null; }
 has_python() { "$root/scripts/find_python.sh" "$@" >/dev/null; }
 has_torch() { "$root/scripts/find_torch.sh" $beside_torch >/dev/null; }
+has_dace() { "$root/scripts/find_dace.sh" "$1" >/dev/null; }
 
 # links COMPILER HEADER FLAGS...: whether a program that includes the header can be built.
 links() {
@@ -78,6 +82,12 @@ survey_torch() {
     has micromamba || has_torch || survey_venv
 }
 
+# DaCe generates C++.
+survey_dace() {
+    survey_bench
+    { has_dace 1 && has_dace 2; } || survey_venv
+}
+
 survey_venv() {
     has_python venv ensurepip || lack "Python with venv" python3-venv python3 python python3
 }
@@ -101,6 +111,7 @@ survey_optional() {
     has ccache || lack ccache ccache ccache ccache ccache
     has pkg-config || lack pkg-config pkg-config pkgconf-pkg-config pkgconf pkgconf
     survey_bench
+    links "$(c_compiler)" stdio -lopenblas || lack OpenBLAS libopenblas-dev openblas-devel openblas openblas-dev
     links clang omp -fopenmp || lack "clang with OpenMP" "clang libomp-dev" "clang libomp-devel" \
         "clang openmp" "clang openmp-dev"
     links clang stdio -fsanitize=address,undefined || lack "clang's sanitizers" libclang-rt-dev \
@@ -165,6 +176,21 @@ install_torch() {
     "$own/bin/pip" install --quiet --disable-pip-version-check "torch==$torch_version.*" $beside_torch
 }
 
+# install_dace MAJOR PACKAGES...
+install_dace() {
+    own=$root/build/dace$1
+    shift
+    echo "Installing $1 under $own" >&2
+    rm -rf "$own"
+    python=$("$root/scripts/find_python.sh" venv ensurepip)
+    if has micromamba && "$python" -c 'import sys; sys.exit((3, 10) <= sys.version_info < (3, 13))'; then
+        micromamba create --yes --quiet --prefix "$own" --channel conda-forge python=3.12 pip
+    else
+        "$python" -m venv "$own"
+    fi
+    "$own/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
 wants() { case " $groups " in *" $1 "*) ;; *) return 1 ;; esac }
 
 groups=$*
@@ -181,3 +207,5 @@ if [ -n "$missing" ]; then
 fi
 if wants lint; then pip_install $linters; fi
 if wants torch && ! has_torch; then install_torch; fi
+if wants dace && ! has_dace 1; then install_dace 1 $dace1; fi
+if wants dace && ! has_dace 2; then install_dace 2 $dace2; fi
