@@ -3,6 +3,7 @@
 
 #include "plan/nest.h"
 #include "plan/passes.h"
+#include "plan/size_bounds.h"
 
 enum { PAGE_BYTES = 4096, MAX_SLOTS_COMPARED = 256 };
 
@@ -12,8 +13,20 @@ typedef struct {
 } Slot;
 typedef VEC(Slot) Slots;
 
+int64_t elements_on_stack(const Tensor *tensor) {
+    if (tensor->storage != STORAGE_REGISTER) return -1;
+    int64_t elements = 1;
+    for (int at = 0; at < tensor->rank; at++) {
+        const int64_t extent = expr_integer_or(tensor->shape[at], -1);
+        if (extent < 0 || __builtin_mul_overflow(elements, extent, &elements)) return -1;
+    }
+    return elements <= MAX_STACK_BYTES / dtype_bytes(tensor->type) ? elements : -1;
+}
+
 static const Expr *bytes_in_whole_lines(Context *ctx, const Tensor *tensor) {
-    const Expr *bytes = expr_times(ctx, tensor_elements(ctx, tensor), dtype_bytes(tensor->type));
+    const Expr *bytes = expr_index(ctx, dtype_bytes(tensor->type));
+    for (int at = 0; at < tensor->rank; at++)
+        bytes = expr_mul(ctx, bytes, at_least_zero(ctx, tensor->shape[at]));
     return expr_times(ctx, expr_ceil_div(ctx, bytes, expr_index(ctx, LINE_BYTES)), LINE_BYTES);
 }
 
@@ -43,16 +56,51 @@ static void find_stream_work(Stmt *stmt, void *found) {
     *(bool *)found |= stmt->kind == STMT_TRANSFER || stmt->kind == STMT_RECORD || stmt->kind == STMT_WAIT;
 }
 
-/* The sides of a branch count as one after the other, so that their temporaries can share memory too. */
-static Block with_branches_in_line(Context *ctx, Block block) {
-    Block steps = {0};
-    EACH (stmt, block) {
-        bool opaque = (*stmt)->kind != STMT_IF || (*stmt)->branch.condition->loads;
-        if (!opaque) block_visit(block_of(ctx, *stmt), find_stream_work, &opaque);
-        block_append(ctx, &steps, opaque ? block_of(ctx, *stmt) : (*stmt)->body);
-        if (!opaque) block_append(ctx, &steps, (*stmt)->branch.otherwise);
+/* The sides of a branch count as one after the other, so that their temporaries can share memory too. A
+ * loop is one step, so what it carries from turn to turn is safe. */
+static void add_steps(Context *ctx, Block *steps, Block block) {
+    EACH (each, block) {
+        Stmt *stmt = *each;
+        bool opaque = stmt->kind != STMT_TIMED && (stmt->kind != STMT_IF || stmt->branch.condition->loads);
+        if (!opaque) block_visit((Block){each, 1, 1}, find_stream_work, &opaque);
+        if (opaque) {
+            PUSH(ctx, *steps, stmt);
+            continue;
+        }
+        add_steps(ctx, steps, stmt->body);
+        if (stmt->kind == STMT_IF) add_steps(ctx, steps, stmt->branch.otherwise);
     }
-    return steps;
+}
+
+/* A jump backwards makes a loop of the steps from its label on. Loops that overlap count as one. */
+typedef struct {
+    Table labels; /* the steps of those passed so far */
+    int step;
+    int *first, *last; /* for each step: of the loop that it is in, or itself */
+} Cycles;
+
+static void follow_jump(Stmt *stmt, void *data) {
+    Cycles *cycles = data;
+    const int *label = stmt->kind == STMT_JUMP ? table_get(&cycles->labels, stmt->label) : NULL;
+    if (label) cycles->last[*label] = cycles->step;
+}
+
+static void extend_over_cycles(Context *ctx, Pool *pool, Block steps) {
+    Cycles cycles = {.first = NEW_ARRAY(ctx, int, steps.count), .last = NEW_ARRAY(ctx, int, steps.count)};
+    for (int at = 0; at < steps.count; at++) {
+        cycles.step = cycles.last[at] = at;
+        if (steps.at[at]->kind == STMT_LABEL) *RECORD(ctx, &cycles.labels, steps.at[at]->label, int) = at;
+        if (cycles.labels.count) block_visit((Block){&steps.at[at], 1, 1}, follow_jump, &cycles);
+    }
+    for (int first = 0, last = 0; first < steps.count; first = ++last) {
+        for (int at = first; at <= last; at++)
+            if (cycles.last[at] > last) last = cycles.last[at];
+        for (int at = first; at <= last; at++) cycles.first[at] = first, cycles.last[at] = last;
+    }
+    EACH (placement, pool->placements) {
+        placement->first = cycles.first[placement->first];
+        placement->last = cycles.last[placement->last];
+    }
 }
 
 static void find_lifetimes(Context *ctx, Pool *pool, Block block) {
@@ -65,7 +113,8 @@ static void find_lifetimes(Context *ctx, Pool *pool, Block block) {
         for (; at == block.count - 1 && flight.over < flight.queued.count; flight.over++)
             block_tensors(ctx, block_of(ctx, flight.queued.at[flight.over]), &tensors);
         EACH (tensor, tensors) {
-            if ((*tensor)->role != ROLE_TEMPORARY || ((*tensor)->scope == SCOPE_GLOBAL) != !pool->owner)
+            if ((*tensor)->role != ROLE_TEMPORARY || (*tensor)->created ||
+                ((*tensor)->scope == SCOPE_GLOBAL) != !pool->owner)
                 continue;
             if (!table_get(&last_uses, *tensor))
                 PUSH(ctx, pool->placements, (Placement){.tensor = *tensor, .first = at});
@@ -121,7 +170,7 @@ static bool has_private_buffers(Context *ctx, Block block) {
     Tensors tensors = {0};
     block_tensors(ctx, block, &tensors);
     EACH (tensor, tensors)
-        if ((*tensor)->scope != SCOPE_GLOBAL) return true;
+        if ((*tensor)->scope != SCOPE_GLOBAL && !(*tensor)->created) return true;
     return false;
 }
 
@@ -141,21 +190,26 @@ typedef struct {
 
 static void add_pool(const Pooling *pooling, Stmt *owner, Block block) {
     Pool pool = {.owner = owner};
-    find_lifetimes(pooling->ctx, &pool, with_branches_in_line(pooling->ctx, block));
+    Block steps = {0};
+    add_steps(pooling->ctx, &steps, block);
+    find_lifetimes(pooling->ctx, &pool, steps);
+    extend_over_cycles(pooling->ctx, &pool, steps);
     assign_slots(pooling->ctx, &pool);
     PUSH(pooling->ctx, pooling->allocation->pools, pool);
 }
 
-static void add_private_pool(Stmt *stmt, void *data) {
+static void add_private_pool(Surroundings *around, Stmt *stmt, void *data) {
     const Pooling *pooling = data;
-    if (stmt->kind == STMT_MAP && stmt->map.level == MAP_CORES)
-        add_pool(pooling, stmt, one_tile(pooling->ctx, stmt));
+    if (stmt->kind != STMT_MAP || stmt->map.level != MAP_CORES) return;
+    add_pool(pooling, stmt, one_tile(pooling->ctx, stmt));
+    Pool *pool = &LAST(pooling->allocation->pools);
+    if (pool->placements.count) pool->copies = most_iterations(around, stmt->map.axes);
 }
 
 static const void *compute_allocation(const Function *fn) {
     Pooling pooling = {fn->module->ctx, NEW(fn->module->ctx, Allocation)};
     add_pool(&pooling, NULL, fn->body);
-    block_visit(fn->body, add_private_pool, &pooling);
+    visit_surrounded(fn, add_private_pool, &pooling);
     return pooling.allocation;
 }
 

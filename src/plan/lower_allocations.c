@@ -32,16 +32,6 @@ static void allocate_pool(Function *fn, const Pool *pool, const Expr *start, Blo
     *block = out;
 }
 
-static const Expr *in_terms_of_sizes(const Function *fn, const Stmt *owner, const Expr *count) {
-    Exprs vars = {0};
-    expr_collect(fn->module->ctx, count, OP_VAR, &vars);
-    EACH (var, vars)
-        if (count->loads || (*var != module_threads(fn->module) && exprs_find(fn->module->sizes, *var) < 0))
-            fail(fn->module->ctx, STATUS_INPUT, owner->pos,
-                 "a map over the cores that has buffers of its own needs extents made of sizes alone");
-    return count;
-}
-
 static void lower_allocations(Function *fn) {
     Context *ctx = fn->module->ctx;
     if (fn->workspace) return;
@@ -51,14 +41,15 @@ static void lower_allocations(Function *fn) {
     allocate_pool(fn, global, expr_index(ctx, 0), &fn->body);
     EACH (pool, allocation->pools) {
         if (!pool->owner || !pool->placements.count) continue;
-        const Expr *number = expr_index(ctx, 0), *count = expr_index(ctx, 1);
-        EACH (axis, pool->owner->map.axes) {
+        if (!pool->copies)
+            fail(ctx, STATUS_INPUT, pool->owner->pos,
+                 "the sizes do not bound this map over the cores, so its buffers need hoist-allocations");
+        const Expr *number = expr_index(ctx, 0);
+        EACH (axis, pool->owner->map.axes)
             number = expr_add(ctx, expr_mul(ctx, number, axis->extent), axis->var);
-            count = expr_mul(ctx, count, axis->extent);
-        }
         allocate_pool(fn, pool, expr_add(ctx, global->bytes, expr_mul(ctx, number, pool->bytes)),
                       &pool->owner->body);
-        const Expr *bytes = expr_mul(ctx, in_terms_of_sizes(fn, pool->owner, count), pool->bytes);
+        const Expr *bytes = expr_mul(ctx, pool->copies, pool->bytes);
         if (!expr_contains(most_private, bytes) || expr_is_const(bytes))
             most_private = expr_binary(ctx, OP_MAX, most_private, bytes);
     }

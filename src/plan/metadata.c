@@ -1,6 +1,7 @@
 /* The `metadata` analysis, and collect-metadata, the pass that asks for it. */
 #include "plan/metadata.h"
 
+#include "plan/allocation.h"
 #include "plan/passes.h"
 
 typedef struct {
@@ -33,21 +34,28 @@ Exprs free_symbols(Context *ctx, Block block) {
 
 static void add_size(const Expr **expr, void *info) {
     ((KernelInfo *)info)->size += (*expr)->size;
+    ((KernelInfo *)info)->has_vectors |= (*expr)->lanes > 1;
 }
 
-static void measure(Stmt *stmt, void *info) {
+static void measure(Stmt *stmt, void *data) {
+    KernelInfo *info = data;
     stmt_visit_exprs(stmt, add_size, info);
-    ((KernelInfo *)info)->allocates |= stmt->kind == STMT_ALLOCATE;
+    info->allocates |= stmt->kind == STMT_ALLOCATE;
+    info->has_timers |= stmt->kind == STMT_TIMED;
+    info->may_fail |=
+        stmt->kind == STMT_FOREIGN || (stmt->kind == STMT_CREATE && elements_on_stack(stmt->created) < 0);
 }
 
 typedef struct {
     Context *ctx;
     Metadata *metadata;
+    Table created; /* so far */
 } Collection;
 
 static void collect(Stmt *stmt, void *data) {
-    const Collection *collection = data;
+    Collection *collection = data;
     Context *ctx = collection->ctx;
+    if (stmt->kind == STMT_CREATE) table_add(ctx, &collection->created, stmt->created);
     if (stmt->kind == STMT_CHECK) PUSH(ctx, collection->metadata->checks, stmt);
     if (stmt->kind != STMT_KERNEL) return;
     KernelInfo info = {
@@ -55,13 +63,15 @@ static void collect(Stmt *stmt, void *data) {
     Tensors tensors = {0};
     block_tensors(ctx, stmt->body, &tensors);
     EACH (tensor, tensors)
-        if ((*tensor)->scope == SCOPE_GLOBAL) PUSH(ctx, info.buffers, *tensor);
+        if ((*tensor)->created ? table_get(&collection->created, *tensor) != NULL
+                               : (*tensor)->scope == SCOPE_GLOBAL)
+            PUSH(ctx, info.buffers, *tensor);
     block_visit(stmt->body, measure, &info);
     PUSH(ctx, collection->metadata->kernels, info);
 }
 
 static const void *compute_metadata(const Function *fn) {
-    Collection collection = {fn->module->ctx, NEW(fn->module->ctx, Metadata)};
+    Collection collection = {.ctx = fn->module->ctx, .metadata = NEW(fn->module->ctx, Metadata)};
     block_visit(fn->body, collect, &collection);
     return collection.metadata;
 }

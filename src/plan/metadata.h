@@ -6,11 +6,12 @@
 
 typedef struct {
     Stmt *kernel;
-    Tensors buffers; /* the global ones, in order of appearance */
+    Tensors buffers; /* the global ones that it does not create, in order of appearance */
     const Uses *uses;
     Exprs symbols; /* sizes and variables from outside */
-    bool allocates;
-    int64_t size; /* nodes in its expressions: a measure of the time to compile it */
+    bool allocates, has_vectors, has_timers;
+    bool may_fail; /* it has foreign code, or memory that grows */
+    int64_t size;  /* nodes in its expressions: a measure of the time to compile it */
 } KernelInfo;
 
 typedef struct {

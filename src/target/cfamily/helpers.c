@@ -6,26 +6,35 @@
 Unit *unit_new(const Module *module, const Dialect *dialect) {
     const Text empty = {.ctx = module->ctx};
     Unit *unit = NEW(module->ctx, Unit);
-    *unit = (Unit){module->ctx, module, dialect, empty, empty, empty, empty, {0}};
+    *unit = (Unit){.ctx = module->ctx, .module = module, .dialect = dialect};
+    unit->includes = unit->types = unit->helpers = unit->code = empty;
     static const char *const always[] = {"<math.h>", "<stdbool.h>", "<stdint.h>", "<string.h>"};
     for (int at = 0; at < COUNT_OF(always); at++) unit_include(unit, always[at]);
     return unit;
 }
 
-static bool first_mention(Unit *unit, const char *name) {
+bool unit_lacks(Unit *unit, const char *name) {
     return table_add(unit->ctx, &unit->defined, intern(unit->ctx, name));
 }
 
+const char *unit_name(Unit *unit, const char *name) {
+    const char *known = table_get(&unit->names, name);
+    if (!known) table_put(unit->ctx, &unit->names, name, known = c_name(unit->module, name));
+    return known;
+}
+
 void unit_include(Unit *unit, const char *header) {
-    if (first_mention(unit, header)) text_printf(&unit->includes, "#include %s\n", header);
+    if (unit_lacks(unit, header)) text_printf(&unit->includes, "#include %s\n", header);
 }
 
 const char *unit_text(const Unit *unit, const char *heading) {
     const char *no_abi_warning = "/* Vectors never cross a boundary that the ABI governs. */\n"
                                  "#pragma GCC diagnostic ignored \"-Wpsabi\"\n\n";
-    return format(unit->ctx, "%s%s\n%s%s%s%s%s", heading, text_string(&unit->includes),
-                  unit->types.length ? no_abi_warning : "", text_string(&unit->types),
-                  unit->types.length ? "\n" : "", text_string(&unit->helpers), text_string(&unit->code));
+    const char *posix = "#ifndef _POSIX_C_SOURCE\n#define _POSIX_C_SOURCE 200809L\n#endif\n";
+    return format(unit->ctx, "%s%s%s\n%s%s%s%s%s", heading, unit->wants_posix ? posix : "",
+                  text_string(&unit->includes), unit->types.length ? no_abi_warning : "",
+                  text_string(&unit->types), unit->types.length ? "\n" : "", text_string(&unit->helpers),
+                  text_string(&unit->code));
 }
 
 static DType as_data(DType type) {
@@ -44,7 +53,7 @@ const char *c_type(Unit *unit, Shape shape) {
              shape.lanes);
     const char *name = shape_name(unit->ctx, shape);
     const DType element = shape.type == TYPE_BOOL ? TYPE_I32 : shape.type;
-    if (first_mention(unit, name))
+    if (unit_lacks(unit, name))
         text_printf(&unit->types, "typedef %s %s __attribute__((vector_size(%d)));\n",
                     c_element_type(element), name, dtype_bytes(element) * shape.lanes);
     return name;
@@ -180,7 +189,7 @@ const char *find_helper(Unit *unit, const char *name, Shape shape, DType from) {
         if (!helper) continue;
         const Expansion expansion = {unit, helper_name(unit->ctx, name, shape, from), shape, from};
         if ((*set)->include) unit_include(unit, (*set)->include);
-        if (first_mention(unit, expansion.name)) expand(&expansion, helper->text);
+        if (unit_lacks(unit, expansion.name)) expand(&expansion, helper->text);
         return expansion.name;
     }
     return NULL;
@@ -195,7 +204,7 @@ static const char *parameters(Unit *unit, int count, Shape shape) {
 
 const char *lane_by_lane(Unit *unit, Op op, Shape shape, DType from) {
     const char *name = helper_name(unit->ctx, op_info(op)->name, shape, from);
-    if (!first_mention(unit, name)) return name;
+    if (!unit_lacks(unit, name)) return name;
     const Code lanes[] = {tight("a[lane]"), tight("b[lane]"), tight("c[lane]")};
     const Shape one = {shape.type, 1};
     const Code each =
@@ -219,7 +228,7 @@ const char *need_helper(Unit *unit, const char *name, Shape shape) {
     if (op == OP_NONE) fail_bug(unit->ctx, "no helper %s for %s", name, shape_name(unit->ctx, shape));
     const char *wrapper = helper_name(unit->ctx, name, shape, TYPE_AUTO);
     const Code body = operation_code(unit, op, shape, (Code[]){tight("a"), tight("b"), tight("c")});
-    if (first_mention(unit, wrapper))
+    if (unit_lacks(unit, wrapper))
         text_printf(&unit->helpers, "static inline %s %s(%s) { return %s; }\n\n", c_type(unit, shape),
                     wrapper, parameters(unit, op_info(op)->operands, shape), body.text);
     return wrapper;

@@ -6,28 +6,54 @@
 
 #include "base/text.h"
 
-/* Keywords, macros and headers of C, C++ and their libraries, and names that generated code uses. */
-static const char reserved[] =
+static const char cpp_keywords[] =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const"
     " consteval constexpr constinit const_cast continue co_await co_return co_yield decltype default delete "
     "do"
     " double dynamic_cast else enum explicit export extern false float for friend goto if inline int long "
     "mutable"
     " namespace new noexcept not not_eq nullptr operator or or_eq private protected public register"
-    " reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct "
-    "switch"
-    " template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned "
-    "using"
-    " virtual void volatile while xor xor_eq"
+    " reinterpret_cast requires return short signed sizeof static static_assert static_cast struct switch"
+    " template this thread_local throw true try typedef typeid typename union unsigned using"
+    " virtual void volatile while xor xor_eq ";
+
+/* C's further keywords, macros and headers of both libraries, and names that generated code uses. */
+static const char reserved[] =
+    " restrict typeof typeof_unqual I imaginary noreturn signgam daylight timezone tzname std"
     " alloca assert complex ctype endian errno features i386 immintrin limits linux main math "
     "math_errhandling omp"
     " signal stdarg stdbool stddef stderr stdin stdint stdio stdlib stdout string strings time unix arm_neon"
-    " atan2 atan2f ceil ceilf copysign copysignf cos cosf erf erff exp expf expm1 expm1f fabs fabsf floor"
-    " floorf fma fmaf log log1p"
-    " log1pf logf nearbyint nearbyintf pow powf sin sinf sqrt sqrtf tan tanf tanh tanhf trunc truncf"
-    " calloc free printf fprintf snprintf strtoll omp_get_max_threads"
-    " argc argv capacity checksum filled lane lane_offsets lane_values report seconds_now state status "
-    "threads workspace comm peers this_rank ";
+    " fabs fabsf fmod fmodf nearbyint nearbyintf calloc free printf fprintf snprintf strtoll"
+    " argc argv capacity checksum filled lane lane_offsets lane_values report seconds_now state status"
+    " threads worker workspace comm peers this_rank ";
+
+static const char *const reserved_starts[] = {"plait_", "omp_", "cblas_", "Cblas", "openblas_"};
+
+static bool is_listed(Context *ctx, const char *list, const char *name) {
+    return strstr(list, format(ctx, " %s ", name)) != NULL;
+}
+
+bool is_cpp_keyword(Context *ctx, const char *name) {
+    return is_listed(ctx, cpp_keywords, name);
+}
+
+static bool is_real_operation(const char *name) {
+    const Op op = op_named(name);
+    return op != OP_NONE && op_info(op)->class == CLASS_REAL;
+}
+
+/* Operations on reals may be printed as calls of libm, by their own names. */
+static bool is_reserved(Context *ctx, const char *name) {
+    const size_t length = strlen(name);
+    return is_cpp_keyword(ctx, name) || is_listed(ctx, reserved, name) || is_real_operation(name) ||
+           (length && name[length - 1] == 'f' && is_real_operation(intern_bytes(ctx, name, length - 1)));
+}
+
+static bool has_reserved_start(const char *name) {
+    for (int at = 0; at < COUNT_OF(reserved_starts); at++)
+        if (!strncmp(name, reserved_starts[at], strlen(reserved_starts[at]))) return true;
+    return false;
+}
 
 static bool is_word_byte(char byte) {
     return (unsigned char)byte < 128 && (isalnum((unsigned char)byte) || byte == '_');
@@ -58,13 +84,16 @@ static const char *escaped_name(Context *ctx, const char *name) {
 }
 
 static const char *safe_name(Context *ctx, const char *name) {
-    bool plain = is_word_byte(name[0]) && isalpha((unsigned char)name[0]);
-    for (const char *at = name; *at; at++) plain &= is_word_byte(*at);
-    if (!plain) return escaped_name(ctx, name);
+    bool is_word = is_word_byte(name[0]);
+    for (const char *at = name; *at; at++) is_word &= is_word_byte(*at);
     const size_t length = strlen(name);
+    /* DaCe's own names start like this. No other name becomes "u__..." without a last underscore. */
+    if (is_word && !strncmp(name, "__", 2) && name[length - 1] != '_') return format(ctx, "u%s", name);
+    if (!is_word || !isalpha((unsigned char)name[0]) || !strncmp(name, "u__", 3))
+        return escaped_name(ctx, name);
     const bool risky = name[length - 1] == '_' || (length > 2 && !strcmp(name + length - 2, "_t")) ||
-                       ends_like_a_helper(name) || looks_like_a_macro(name) ||
-                       strstr(reserved, format(ctx, " %s ", name));
+                       ends_like_a_helper(name) || looks_like_a_macro(name) || has_reserved_start(name) ||
+                       is_reserved(ctx, name);
     return risky ? format(ctx, "%s_", name) : name;
 }
 
@@ -73,8 +102,7 @@ const char *c_prefix(const Module *module) {
     if (module->ranks && !strncmp(module->name, "plait", 5)) return format(module->ctx, "u%s", module->name);
     const char *safe = safe_name(module->ctx, module->name);
     const bool only_suffixed = !strncmp(safe, module->name, strlen(module->name));
-    return only_suffixed && !strstr(reserved, format(module->ctx, " %s ", module->name)) ? module->name
-                                                                                         : safe;
+    return only_suffixed && !is_reserved(module->ctx, module->name) ? module->name : safe;
 }
 
 const char *c_name(const Module *module, const char *name) {
@@ -124,9 +152,20 @@ const char *c_string(Context *ctx, const char *text, size_t length) {
     return format(ctx, "\"%s\"", text_string(&out));
 }
 
-const char *c_place(Context *ctx, Pos pos) {
+static const char *place_text(Context *ctx, Pos pos, bool with_column) {
     const char *path = pos.source && pos.source->path ? pos.source->path : "", *slash = strrchr(path, '/');
-    return format(ctx, "%s:%d", slash ? slash + 1 : path, pos.line);
+    const char *file = slash ? slash + 1 : path, *part = pos.source ? pos.source->part : NULL;
+    if (part) return format(ctx, "%s: %s", file, part);
+    return with_column ? format(ctx, "%s:%d:%d", file, pos.line, pos.column)
+                       : format(ctx, "%s:%d", file, pos.line);
+}
+
+const char *c_place(Context *ctx, Pos pos) {
+    return place_text(ctx, pos, false);
+}
+
+const char *c_exact_place(Context *ctx, Pos pos) {
+    return place_text(ctx, pos, true);
 }
 
 static const char *with_parameters(const Function *fn, const char *head) {

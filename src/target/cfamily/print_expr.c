@@ -11,7 +11,7 @@ static const char *text_of(Printer *printer, const Expr *expr) {
 }
 
 static const char *buffer_name(const Printer *printer, const Expr *place) {
-    return c_name(printer->unit->module, place->tensor->name);
+    return unit_name(printer->unit, place->tensor->name);
 }
 
 static const char *element(Printer *printer, const Expr *place, const Expr *offset) {
@@ -125,7 +125,7 @@ static Code own_code(Printer *printer, const Expr *expr) {
         fail(unit->ctx, STATUS_INPUT, printer->pos, "a value cannot be printed before infer-types has run");
     switch (expr->op) {
     case OP_CONST: return constant_code(unit, expr->type, expr->value);
-    case OP_VAR: return tight(c_name(unit->module, expr->name));
+    case OP_VAR: return tight(unit_name(unit, expr->name));
     case OP_LANE: return tight(format(unit->ctx, "%s()", need_helper(unit, "lanes", shape)));
     case OP_LOAD: return load_code(printer, expr);
     case OP_CAST:

@@ -24,10 +24,11 @@ static const char *line_start(Unit *unit, Pos pos) {
 
 static void print_source_line(Printer *printer, Pos pos) {
     Unit *unit = printer->unit;
-    if (!pos.source || pos.line < 1 || (pos.source == printer->pos.source && pos.line == printer->pos.line))
+    if (!pos.source || (pos.line < 1 && !pos.source->part) ||
+        (pos.source == printer->pos.source && pos.line == printer->pos.line))
         return;
     printer->pos = pos;
-    const char *line = line_start(unit, pos);
+    const char *line = pos.line < 1 ? "" : line_start(unit, pos);
     line += strspn(line, " \t");
     const size_t length = strcspn(line, "\n");
     const char *quoted =
@@ -36,28 +37,31 @@ static void print_source_line(Printer *printer, Pos pos) {
     text_printf(&unit->code, "/* %s */\n", c_comment_text(unit->ctx, quoted, strlen(quoted)));
 }
 
-static void print_scope(Printer *printer, const char *head, Block body) {
+static void print_body(Printer *printer, Block block, bool of_loop);
+
+static void print_scope(Printer *printer, const char *head, Block body, bool of_loop) {
     Text *code = &printer->unit->code;
     text_printf(code, "%s{\n", head);
     code->indent++;
-    print_block(printer, body);
+    print_body(printer, body, of_loop);
     code->indent--;
     text_put(code, "}\n");
 }
 
-static void print_loop(Printer *printer, const Stmt *loop) {
+static void print_loop(Printer *printer, Stmt *loop) {
     Context *ctx = printer->unit->ctx;
+    if (printer->unit->foreign && print_foreign_loop(printer, loop)) return;
     const char *var = scalar(printer, loop->loop.var);
     const char *step = loop->loop.step == 1 ? "++" : format(ctx, " += %lld", (long long)loop->loop.step);
     print_scope(printer,
                 format(ctx, "for (int64_t %s = %s; %s < %s; %s%s) ", var, scalar(printer, loop->loop.begin),
                        var, scalar(printer, loop->loop.end), var, step),
-                loop->body);
+                loop->body, true);
 }
 
 static void print_masked(Printer *printer, const Stmt *masked) {
     printer->active = scalar(printer, masked->masked.active);
-    print_scope(printer, "", masked->body);
+    print_scope(printer, "", masked->body, false);
     printer->active = NULL;
 }
 
@@ -78,8 +82,7 @@ static void print_assignment(Printer *printer, const Stmt *stmt) {
 
 static void print_check(Printer *printer, const Stmt *stmt) {
     Context *ctx = printer->unit->ctx;
-    const char *message =
-        format(ctx, "%s:%d: %s", c_place(ctx, stmt->pos), stmt->pos.column, stmt->check.message);
+    const char *message = format(ctx, "%s: %s", c_exact_place(ctx, stmt->pos), stmt->check.message);
     text_printf(&printer->unit->code, "if (!(%s))\n    return report(state, %d, %s, %s);\n",
                 scalar(printer, stmt->check.condition), ++printer->checks,
                 scalar(printer, stmt->check.detail), c_string(ctx, message, strlen(message)));
@@ -125,16 +128,18 @@ static void print_event(Printer *printer, const Stmt *stmt) {
         text_printf(&printer->unit->code, "peers->record(peers->self, %s);\n", event);
 }
 
-static void print_stmt(Printer *printer, const Stmt *stmt) {
+static void print_stmt(Printer *printer, Stmt *stmt) {
     Context *ctx = printer->unit->ctx;
     switch (stmt->kind) {
     case STMT_LOOP: print_loop(printer, stmt); return;
     case STMT_WHILE:
-        print_scope(printer, format(ctx, "while (%s) ", scalar(printer, stmt->branch.condition)), stmt->body);
+        print_scope(printer, format(ctx, "while (%s) ", scalar(printer, stmt->branch.condition)), stmt->body,
+                    true);
         return;
     case STMT_IF:
-        print_scope(printer, format(ctx, "if (%s) ", scalar(printer, stmt->branch.condition)), stmt->body);
-        if (stmt->branch.otherwise.count) print_scope(printer, "else ", stmt->branch.otherwise);
+        print_scope(printer, format(ctx, "if (%s) ", scalar(printer, stmt->branch.condition)), stmt->body,
+                    false);
+        if (stmt->branch.otherwise.count) print_scope(printer, "else ", stmt->branch.otherwise, false);
         return;
     case STMT_MASKED: print_masked(printer, stmt); return;
     case STMT_KERNEL: printer->print_call(printer->frame, stmt); return;
@@ -144,15 +149,15 @@ static void print_stmt(Printer *printer, const Stmt *stmt) {
     case STMT_PREFETCH: print_prefetch(printer, stmt); return;
     case STMT_CHECK: print_check(printer, stmt); return;
     case STMT_ALLOCATE: print_allocation(printer, stmt); return;
+    case STMT_LABEL: print_label(printer, stmt); return;
+    case STMT_JUMP: print_jump(printer, stmt); return;
+    case STMT_CREATE: print_create(printer, stmt); return;
+    case STMT_TIMED: print_timed(printer, stmt); return;
+    case STMT_FOREIGN: print_foreign_call(printer, stmt); return;
     case STMT_TRANSFER: print_transfer(printer, stmt); return;
     case STMT_RECORD:
     case STMT_WAIT: print_event(printer, stmt); return;
     case STMT_GEMM: print_blas_call(printer, stmt); return;
-    case STMT_LABEL:
-    case STMT_JUMP:
-    case STMT_CREATE:
-    case STMT_TIMED:
-    case STMT_FOREIGN:
     case STMT_MAP:
     case STMT_COPY:
     case STMT_LIBRARY: break;
@@ -162,15 +167,23 @@ static void print_stmt(Printer *printer, const Stmt *stmt) {
          "of its kernel");
 }
 
-void print_block(Printer *printer, Block block) {
+static bool does_work(const Stmt *stmt) {
+    return stmt->kind != STMT_ALLOCATE && stmt->kind != STMT_PREFETCH && stmt->kind != STMT_CREATE &&
+           stmt->kind != STMT_LABEL;
+}
+
+static void print_body(Printer *printer, Block block, bool of_loop) {
     Context *ctx = printer->unit->ctx;
     Table quoted = {0}; /* unrolled statements take turns, and each line is quoted once */
+    choose_jumps(printer, block, of_loop);
     EACH (stmt, block) {
-        const StmtKind kind = (*stmt)->kind;
-        const bool does_work = kind != STMT_ALLOCATE && kind != STMT_PREFETCH;
-        if (does_work &&
+        if (does_work(*stmt) &&
             (table_add(ctx, &quoted, intern(ctx, c_place(ctx, (*stmt)->pos))) || (*stmt)->body.count))
             print_source_line(printer, (*stmt)->pos);
         print_stmt(printer, *stmt);
     }
+}
+
+void print_block(Printer *printer, Block block) {
+    print_body(printer, block, false);
 }
