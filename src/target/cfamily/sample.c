@@ -1,12 +1,12 @@
 /* The sample program: runs a module once on made-up inputs. Ranks, if it needs them, are threads. */
 #include <string.h>
 
-#include "target/cfamily/printer.h"
+#include "target/cfamily/dace.h"
 
 enum { DEFAULT_SIZE = 8 };
 
-static void sample_array(Unit *unit, const Tensor *tensor) {
-    const char *name = c_name(unit->module, tensor->name), *type = c_element_type(tensor->type);
+static void sample_array(Unit *unit, const Tensor *tensor, const char *type) {
+    const char *name = c_name(unit->module, tensor->name);
     const char *count = expr_code(&(Printer){.unit = unit}, tensor_elements(unit->ctx, tensor), 1).text;
     text_printf(&unit->code, "%s *%s = calloc((size_t)(%s) + 1, sizeof(%s));\nif (!%s) return 1;\n", type,
                 name, count, type, name);
@@ -34,7 +34,7 @@ static void sample_call(Unit *unit, const Function *fn, const char *leading, Ten
                         Table *declared) {
     EACH (tensor, fn->arguments) {
         if (!table_add(unit->ctx, declared, (*tensor)->name)) continue;
-        sample_array(unit, *tensor);
+        sample_array(unit, *tensor, c_element_type((*tensor)->type));
         PUSH(unit->ctx, *arrays, *tensor);
     }
     text_printf(&unit->code, "if (!status) status = %s(state%s", c_function_name(fn), leading);
@@ -108,18 +108,21 @@ static const char starter[] =
     "    return status;\n"
     "}\n";
 
-const char *sample_text(const Module *module) {
-    static const HelperSet *const sets[] = {&scalar_helpers, NULL};
-    static const Dialect plain = {.name = "c", .sets = sets};
-    Unit *unit = unit_new(module, &plain);
-    const bool communicates = module->state->communicates;
-    const char *prefix = c_prefix(module);
-    if (communicates) unit_include(unit, "<pthread.h>");
+static Unit *sample_unit(const Module *module) {
+    Unit *unit = plain_unit(module);
+    if (module->state->communicates) unit_include(unit, "<pthread.h>");
     unit_include(unit, "<stdio.h>");
     unit_include(unit, "<stdlib.h>");
-    unit_include(unit, format(unit->ctx, "\"%s.h\"", prefix));
+    unit_include(unit, format(unit->ctx, "\"%s.h\"", c_prefix(module)));
     text_put(&unit->code,
              "static float filled(int64_t at) {\n    return (float)(at * 37 % 101 + 1) / 128;\n}\n\n");
+    return unit;
+}
+
+const char *sample_text(const Module *module) {
+    Unit *unit = sample_unit(module);
+    const bool communicates = module->state->communicates;
+    const char *prefix = c_prefix(module);
     text_put(&unit->code, communicates ? "static int run(PlaitComm *comm, int argc, char **argv) {\n"
                                        : "int main(int argc, char **argv) {\n");
     sample_run(unit);
@@ -127,4 +130,73 @@ const char *sample_text(const Module *module) {
     return unit_text(unit,
                      format(unit->ctx, "/* Runs %s on made-up inputs%s. The arguments are its sizes. */\n",
                             prefix, communicates ? ", with a thread for each rank" : ""));
+}
+
+/* Sizes are wide here, so that their products are. Gives the names of those that the command line sets. */
+static const char *sample_values(Unit *unit) {
+    const Module *module = unit->module;
+    Text names = {.ctx = unit->ctx};
+    int position = 0;
+    EACH (item, module->interface->parameters) {
+        if (item->passing != PASSED_SYMBOL && item->passing != PASSED_SCALAR) continue;
+        if (dace_by_address(module, item)) continue;
+        const char *name = c_name(module, item->name), *type = dace_type(item->type);
+        if (item->pinned) {
+            const Scalar value = expr_cast(unit->ctx, item->type, item->pinned)->value;
+            text_printf(&unit->code, "const %s %s = %s;\n", type, name,
+                        constant_code(unit, item->type, value).text);
+        } else if (item->passing == PASSED_SYMBOL && dtype_is_integer(item->type)) {
+            position++;
+            text_printf(&unit->code, "const int64_t %s = argc > %d ? strtoll(argv[%d], NULL, 10) : %d;\n",
+                        name, position, position, DEFAULT_SIZE);
+            text_printf(&names, " %s", name);
+        } else {
+            const Scalar one = expr_number(unit->ctx, item->type, 1)->value;
+            text_printf(&unit->code, "const %s %s = %s;\n", type, name,
+                        constant_code(unit, item->type, one).text);
+        }
+        if (item->unused) text_printf(&unit->code, "(void)%s;\n", name);
+    }
+    return text_string(&names);
+}
+
+static void sample_dace_calls(Unit *unit) {
+    const Module *module = unit->module;
+    const char *name = module->name, *symbols = dace_arguments(module, DACE_SYMBOLS),
+               *prefix = c_prefix(module);
+    const DaceStorages storages = dace_lent_storages(module);
+    Text *code = &unit->code;
+    text_printf(code, "\n%sHandle_t state = __dace_init_%s(%s);\nif (!state) return 1;\n", name, name,
+                without_comma(symbols));
+    EACH (storage, storages)
+        text_printf(code,
+                    "char *%s_%s = calloc(__dace_get_external_memory_size_%s(state%s) + 1, 1);\n"
+                    "__dace_set_external_memory_%s(state, %s_%s%s);\n",
+                    prefix, *storage, *storage, symbols, *storage, prefix, *storage, symbols);
+    text_printf(code, "__program_%s(state%s);\nconst int status = __dace_exit_%s(state);\n\n", name,
+                dace_arguments(module, DACE_EVERYTHING), name);
+    EACH (storage, storages) text_printf(code, "free(%s_%s);\n", prefix, *storage);
+}
+
+const char *dace_sample_text(const Module *module) {
+    Unit *unit = sample_unit(module);
+    Text *code = &unit->code;
+    text_put(code, "int main(int argc, char **argv) {\n");
+    code->indent++;
+    text_put(code, "(void)argc, (void)argv, (void)filled;\n");
+    const char *symbols = sample_values(unit);
+    Tensors arrays = {0};
+    EACH (item, module->interface->parameters)
+        if (dace_by_address(module, item)) PUSH(unit->ctx, arrays, dace_argument(module, item));
+    EACH (tensor, arrays) sample_array(unit, *tensor, dace_type((*tensor)->type));
+    sample_dace_calls(unit);
+    EACH (tensor, arrays)
+        if (tensor_is_given_back(*tensor)) sample_sum(unit, *tensor);
+    EACH (tensor, arrays) text_printf(code, "free(%s);\n", c_name(module, (*tensor)->name));
+    text_put(code, "return status;\n");
+    code->indent--;
+    text_put(code, "}\n");
+    return unit_text(unit,
+                     format(unit->ctx, "/* Runs %s on made-up inputs, through DaCe's entry points.%s%s */\n",
+                            module->name, *symbols ? " Its arguments:" : "", symbols));
 }

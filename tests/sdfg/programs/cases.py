@@ -40,7 +40,7 @@ def case(reference=None, *, also="", inputs=None, adjust=None, **symbols):
     """Without a reference, the program's own text runs as plain Python on NumPy arrays.
 
     also: the forms beside "simplified" that every run of the tests takes, of "raw" and "optimised".
-    inputs: for an argument that must not be just random, a function of a generator, its shape and the symbols.
+    inputs: for an argument that needs certain values, a function of a generator, its shape and the symbols.
     adjust: changes the SDFG before it is saved.
     symbols: values that this case needs, whatever the sizes of the others.
     """
