@@ -32,7 +32,7 @@ Foreign *foreign_new(const Module *module) {
 
 /* Code that binds a keyword cannot use it. */
 static const char *cpp_name(const Module *module, const char *name) {
-    return is_cpp_keyword(module->ctx, name) ? format(module->ctx, "plait_%s", name) : name;
+    return is_cpp_keyword(name) ? format(module->ctx, "plait_%s", name) : name;
 }
 
 static const char *cpp_type(Unit *unit, const Stmt *stmt, const ForeignName *name) {

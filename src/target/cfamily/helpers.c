@@ -181,8 +181,7 @@ static const Helper *pattern_in(const HelperSet *set, const char *name, DType ty
     return NULL;
 }
 
-const char *find_helper(Unit *unit, const char *name, Shape shape, DType from) {
-    shape.type = as_data(shape.type);
+static const char *define_helper(Unit *unit, const char *name, Shape shape, DType from) {
     for (const HelperSet *const *set = unit->dialect->sets; *set; set++) {
         const bool applies = (*set)->applies(unit->module->machine, shape.type, shape.lanes);
         const Helper *helper = applies ? pattern_in(*set, name, shape.type, as_data(from)) : NULL;
@@ -193,6 +192,23 @@ const char *find_helper(Unit *unit, const char *name, Shape shape, DType from) {
         return expansion.name;
     }
     return NULL;
+}
+
+typedef struct {
+    Shape shape;
+    DType from;
+    const char *helper; /* or NULL */
+} Answer;
+typedef VEC(Answer) Answers;
+
+const char *find_helper(Unit *unit, const char *name, Shape shape, DType from) {
+    shape.type = as_data(shape.type);
+    Answers *answers = RECORD(unit->ctx, &unit->answers, name, Answers);
+    EACH (answer, *answers)
+        if (answer->shape.type == shape.type && answer->shape.lanes == shape.lanes && answer->from == from)
+            return answer->helper;
+    PUSH(unit->ctx, *answers, (Answer){shape, from, define_helper(unit, name, shape, from)});
+    return LAST(*answers).helper;
 }
 
 static const char *parameters(Unit *unit, int count, Shape shape) {

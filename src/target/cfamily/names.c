@@ -29,24 +29,34 @@ static const char reserved[] =
 
 static const char *const reserved_starts[] = {"plait_", "omp_", "cblas_", "Cblas", "openblas_"};
 
-static bool is_listed(Context *ctx, const char *list, const char *name) {
-    return strstr(list, format(ctx, " %s ", name)) != NULL;
+static bool is_listed(const char *list, const char *name) {
+    char spaced[32] = " ";
+    const size_t length = strlen(name);
+    if (length > sizeof spaced - 3) return false;
+    memcpy(spaced + 1, name, length + 1);
+    spaced[length + 1] = ' ';
+    return strstr(list, spaced) != NULL;
 }
 
-bool is_cpp_keyword(Context *ctx, const char *name) {
-    return is_listed(ctx, cpp_keywords, name);
-}
-
-static bool is_real_operation(const char *name) {
-    const Op op = op_named(name);
-    return op != OP_NONE && op_info(op)->class == CLASS_REAL;
+bool is_cpp_keyword(const char *name) {
+    return is_listed(cpp_keywords, name);
 }
 
 /* Operations on reals may be printed as calls of libm, by their own names. */
-static bool is_reserved(Context *ctx, const char *name) {
-    const size_t length = strlen(name);
-    return is_cpp_keyword(ctx, name) || is_listed(ctx, reserved, name) || is_real_operation(name) ||
-           (length && name[length - 1] == 'f' && is_real_operation(intern_bytes(ctx, name, length - 1)));
+static bool is_libm_name(const char *name) {
+#define REAL_NAME(tag, text, operands, class, cost) (class) == CLASS_REAL ? (text) : "",
+    static const char *const names[] = {OPS(REAL_NAME)};
+#undef REAL_NAME
+    for (int at = 0; at < COUNT_OF(names); at++) {
+        if (names[at][0] != name[0] || strncmp(name, names[at], strlen(names[at])) != 0) continue;
+        const char *rest = name + strlen(names[at]);
+        if (!*rest || !strcmp(rest, "f")) return true;
+    }
+    return false;
+}
+
+static bool is_reserved(const char *name) {
+    return is_cpp_keyword(name) || is_listed(reserved, name) || is_libm_name(name);
 }
 
 static bool has_reserved_start(const char *name) {
@@ -62,6 +72,7 @@ static bool is_word_byte(char byte) {
 /* Helpers and vector types end in a type's name, perhaps with lanes: f32x8, min_i64. */
 static bool ends_like_a_helper(const char *name) {
     const char *underscore = strrchr(name, '_'), *last = underscore ? underscore + 1 : name;
+    if (!*last || !strchr("bfiu", *last)) return false;
     for (DType type = 0; type < TYPE_INDEX; type++) {
         const size_t length = strlen(dtype_name(type));
         if (!strncmp(last, dtype_name(type), length) && (!last[length] || last[length] == 'x')) return true;
@@ -93,7 +104,7 @@ static const char *safe_name(Context *ctx, const char *name) {
         return escaped_name(ctx, name);
     const bool risky = name[length - 1] == '_' || (length > 2 && !strcmp(name + length - 2, "_t")) ||
                        ends_like_a_helper(name) || looks_like_a_macro(name) || has_reserved_start(name) ||
-                       is_reserved(ctx, name);
+                       is_reserved(name);
     return risky ? format(ctx, "%s_", name) : name;
 }
 
@@ -102,7 +113,7 @@ const char *c_prefix(const Module *module) {
     if (module->ranks && !strncmp(module->name, "plait", 5)) return format(module->ctx, "u%s", module->name);
     const char *safe = safe_name(module->ctx, module->name);
     const bool only_suffixed = !strncmp(safe, module->name, strlen(module->name));
-    return only_suffixed && !is_reserved(module->ctx, module->name) ? module->name : safe;
+    return only_suffixed && !is_reserved(module->name) ? module->name : safe;
 }
 
 const char *c_name(const Module *module, const char *name) {

@@ -16,7 +16,7 @@ const char *c_comment_text(Context *ctx, const char *text, size_t length);
 const char *c_string(Context *ctx, const char *text, size_t length); /* with its quotes */
 const char *c_place(Context *ctx, Pos pos);       /* file:line: part, without the folder; raw */
 const char *c_exact_place(Context *ctx, Pos pos); /* with the column */
-bool is_cpp_keyword(Context *ctx, const char *name);
+bool is_cpp_keyword(const char *name);
 
 /* "int NAME_run(NAME_state *state, sizes, arguments)" */
 const char *c_signature(const Function *fn);

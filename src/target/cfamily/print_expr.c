@@ -139,8 +139,16 @@ static Code own_code(Printer *printer, const Expr *expr) {
     return operation_code(unit, expr->op, (Shape){last->type, lanes}, operands);
 }
 
+/* Only loads are printed differently in a masked block. */
+static Code remembered_code(Printer *printer, const Expr *expr) {
+    if (printer->active && expr->loads) return own_code(printer, expr);
+    Code *code = RECORD(printer->unit->ctx, &printer->unit->codes, expr, Code);
+    if (!code->text) *code = own_code(printer, expr);
+    return *code;
+}
+
 Code expr_code(Printer *printer, const Expr *expr, int lanes) {
-    const Code code = own_code(printer, expr);
+    const Code code = remembered_code(printer, expr);
     if (expr->lanes >= lanes) return code;
     return tight(format(printer->unit->ctx, "%s(%s)",
                         need_helper(printer->unit, "splat", (Shape){expr->type, lanes}), code.text));

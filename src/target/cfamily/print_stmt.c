@@ -172,13 +172,23 @@ static bool does_work(const Stmt *stmt) {
            stmt->kind != STMT_LABEL;
 }
 
+typedef VEC(Pos) Positions;
+
+/* Unrolled statements take turns, and each line is quoted once among the last few of a block. */
+static bool is_new_line(Context *ctx, Positions *quoted, Pos pos) {
+    enum { REMEMBERED = 64 };
+    for (int at = quoted->count - 1; at >= 0 && quoted->count - at <= REMEMBERED; at--)
+        if (quoted->at[at].source == pos.source && quoted->at[at].line == pos.line) return false;
+    PUSH(ctx, *quoted, pos);
+    return true;
+}
+
 static void print_body(Printer *printer, Block block, bool of_loop) {
-    Context *ctx = printer->unit->ctx;
-    Table quoted = {0}; /* unrolled statements take turns, and each line is quoted once */
+    Positions quoted = {0};
     choose_jumps(printer, block, of_loop);
     EACH (stmt, block) {
         if (does_work(*stmt) &&
-            (table_add(ctx, &quoted, intern(ctx, c_place(ctx, (*stmt)->pos))) || (*stmt)->body.count))
+            (is_new_line(printer->unit->ctx, &quoted, (*stmt)->pos) || (*stmt)->body.count))
             print_source_line(printer, (*stmt)->pos);
         print_stmt(printer, *stmt);
     }

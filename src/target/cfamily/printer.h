@@ -13,7 +13,8 @@ typedef struct {
     const Module *module;
     const Dialect *dialect;
     Text includes, types, helpers, code;
-    Table defined, names;
+    Table defined;
+    Table names, answers, codes; /* what unit_name(), find_helper() and expr_code() have given */
     bool wants_posix;
     struct Foreign *foreign; /* the module's C++, if it has any */
 } Unit;
