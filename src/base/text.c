@@ -45,7 +45,40 @@ const char *text_string(const Text *text) {
     return text->bytes ? text->bytes : "";
 }
 
+static bool only_joins_strings(const char *format) {
+    for (const char *at = strchr(format, '%'); at; at = strchr(at + 2, '%'))
+        if (at[1] != 's') return false;
+    return true;
+}
+
+/* Gives the length, and writes the bytes unless `out` is NULL. */
+static size_t join_strings(char *out, const char *format, va_list arguments) {
+    size_t length = 0;
+    for (const char *at = format; *at;) {
+        const bool converts = *at == '%';
+        const char *part = converts ? va_arg(arguments, const char *) : at;
+        if (!part) part = "(null)";
+        const size_t bytes = converts ? strlen(part) : strcspn(at, "%");
+        if (out) memcpy(out + length, part, bytes);
+        length += bytes;
+        at += converts ? 2 : bytes;
+    }
+    return length;
+}
+
+/* Most formats of the printers are of this kind, and vsnprintf takes several times as long over them. */
+static const char *joined(Context *ctx, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    const size_t length = join_strings(NULL, format, again);
+    va_end(again);
+    char *string = allocate(ctx, length + 1, 1);
+    join_strings(string, format, arguments);
+    return string;
+}
+
 const char *format_list(Context *ctx, const char *format, va_list arguments) {
+    if (only_joins_strings(format)) return joined(ctx, format, arguments);
     char small[256];
     va_list again;
     va_copy(again, arguments);

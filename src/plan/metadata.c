@@ -14,7 +14,10 @@ static void find_in_expr(const Expr **expr, void *data) {
     SymbolSearch *search = data;
     if (!table_add(search->ctx, &search->seen, *expr)) return;
     if ((*expr)->op == OP_VAR) PUSH(search->ctx, search->symbols, *expr);
-    for (int at = 0; at < (*expr)->count; at++) find_in_expr(&(const Expr *){(*expr)->args[at]}, search);
+    for (int at = 0; at < (*expr)->count; at++) {
+        find_in_expr(&(const Expr *){(*expr)->args[at]}, search);
+        if (at && (*expr)->op == OP_LOAD) find_in_expr(&(*expr)->tensor->shape[at], search);
+    }
 }
 
 static void find_in_stmt(Stmt *stmt, void *data) {
@@ -46,6 +49,13 @@ static void measure(Stmt *stmt, void *data) {
         stmt->kind == STMT_FOREIGN || (stmt->kind == STMT_CREATE && elements_on_stack(stmt->created) < 0);
 }
 
+static const Axis *parts_axis(const Stmt *kernel) {
+    const Stmt *map = kernel->body.count == 1 ? kernel->body.at[0] : NULL;
+    return map && map->kind == STMT_MAP && map->map.level == MAP_CORES && map->map.axes.count == 1
+               ? map->map.axes.at
+               : NULL;
+}
+
 typedef struct {
     Context *ctx;
     Metadata *metadata;
@@ -58,8 +68,9 @@ static void collect(Stmt *stmt, void *data) {
     if (stmt->kind == STMT_CREATE) table_add(ctx, &collection->created, stmt->created);
     if (stmt->kind == STMT_CHECK) PUSH(ctx, collection->metadata->checks, stmt);
     if (stmt->kind != STMT_KERNEL) return;
-    KernelInfo info = {
-        .kernel = stmt, .uses = uses_in(ctx, stmt->body), .symbols = free_symbols(ctx, stmt->body)};
+    KernelInfo info = {.kernel = stmt, .parts = parts_axis(stmt), .uses = uses_in(ctx, stmt->body)};
+    info.work = info.parts ? stmt->body.at[0]->body : stmt->body;
+    info.symbols = free_symbols(ctx, info.work);
     Tensors tensors = {0};
     block_tensors(ctx, stmt->body, &tensors);
     EACH (tensor, tensors)

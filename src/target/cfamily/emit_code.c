@@ -20,23 +20,12 @@ typedef struct {
     int kernels_called, transfers_printed;
 } Frame;
 
-static const Axis *parts_axis(const Stmt *kernel) {
-    const Stmt *map = kernel->body.count == 1 ? kernel->body.at[0] : NULL;
-    return map && map->kind == STMT_MAP && map->map.level == MAP_CORES && map->map.axes.count == 1
-               ? map->map.axes.at
-               : NULL;
-}
-
-static Block kernel_work(const Stmt *kernel) {
-    return parts_axis(kernel) ? kernel->body.at[0]->body : kernel->body;
-}
-
 /* A kernel's buffers never overlap. That is said where the C compiler, and no pass, arranges the loads. */
 static Head kernel_head(Unit *unit, const KernelInfo *info) {
     Head head = {.name = format(unit->ctx, "%s_kernel_%s", c_prefix(unit->module),
                                 c_name(unit->module, info->kernel->kernel.name))};
     if (info->may_fail || info->has_timers) head_add_worker(unit, &head);
-    head_add_symbols(unit, &head, free_symbols(unit->ctx, kernel_work(info->kernel)));
+    head_add_symbols(unit, &head, info->symbols);
     if (info->allocates) head_add(unit, &head, "char *", "workspace");
     EACH (tensor, info->buffers)
         head_add_buffer(unit, &head, *tensor, use_of(info->uses, *tensor).writes,
@@ -65,7 +54,7 @@ static void print_kernel(Frame *frame, const Function *fn, const KernelInfo *inf
     text_printf(&unit->code, "%svoid %s {\n", unit == main ? "static " : "", declared);
     unit->code.indent++;
     Printer printer = {.unit = unit, .fn = fn, .give_up = "return;"};
-    print_block(&printer, kernel_work(info->kernel));
+    print_block(&printer, info->work);
     print_fence(&printer);
     unit->code.indent--;
     text_put(&unit->code, "}\n\n");
@@ -102,8 +91,8 @@ static void print_call(void *data, const Stmt *kernel) {
     const Kernel *known = table_get(&frame->kernels, kernel);
     const int timer = frame->kernels_called++;
     if (frame->options->instrument) text_put(&unit->code, "state->started = seconds_now();\n");
-    if (parts_axis(kernel))
-        print_parts(frame, *parts_axis(kernel), known->head);
+    if (known->info->parts)
+        print_parts(frame, *known->info->parts, known->head);
     else
         text_printf(&unit->code, "%s;\n", head_called(unit->ctx, known->head, "worker"));
     if (known->info->may_fail)
