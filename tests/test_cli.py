@@ -87,8 +87,8 @@ def test_wrong_usage(plait, words, message):
 
 
 @pytest.mark.parametrize("name", ["gemm.sdfg", "gemm.sdfgz"])
-def test_other_formats_are_refused(plait, name):
-    assert re.match(rf".*{name}: error: .*not supported", plait.fails("run", plait.write("<algo/>", name)))
+def test_a_file_named_as_an_sdfg_is_not_taken_for_the_language(plait, name):
+    assert re.match(rf".*{name}.*: error: .*JSON", plait.fails("run", plait.write("gemm", name)))
 
 
 def test_a_failed_write_to_stdout_is_an_error(plait):

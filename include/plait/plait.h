@@ -26,7 +26,7 @@ extern "C" {
 #define PLAIT_VERSION "0.1.0"
 PLAIT_API const char *plait_version(void); /* of the library that is loaded */
 
-typedef struct PlaitSource PlaitSource;   /* the text of a program, IR text or MSCCL XML */
+typedef struct PlaitSource PlaitSource;   /* a program, an SDFG, IR text or MSCCL XML */
 typedef struct PlaitOptions PlaitOptions; /* how to compile it */
 typedef struct PlaitModule PlaitModule;   /* one compiled entry */
 typedef struct PlaitArrays PlaitArrays;   /* a list of named arrays */
@@ -113,12 +113,15 @@ PLAIT_API void plait_arrays_free(PlaitArrays *arrays);
 
 /* ---- Sources ---- */
 
+/* The content decides what a source is. It may be compressed with gzip. */
 PLAIT_API const PlaitError *plait_source_read(const char *path, PlaitSource **source);
 
 /* The path names the text in diagnostics. It may be NULL. */
 PLAIT_API const PlaitError *plait_source_from_text(const char *path, const char *text, size_t length,
                                                    PlaitSource **source);
 PLAIT_API void plait_source_free(PlaitSource *source);
+
+PLAIT_API bool plait_source_is_sdfg(const PlaitSource *source); /* one of DaCe's, as JSON */
 
 /* ---- Options. A wrong one is reported by the compile that uses it. NULL stands for the defaults. ---- */
 
@@ -133,7 +136,7 @@ PLAIT_API void plait_set_gradients(PlaitOptions *options, bool on);        /* ad
 /* Leaves d_PARAMETER out of the backward function, with all that only it needs. */
 PLAIT_API void plait_freeze(PlaitOptions *options, const char *parameter);
 
-/* Pins a size or sets a constant. The value is the text of a literal. */
+/* Pins a size or a symbol, or sets a constant or an SDFG's scalar. The value is the text of a literal. */
 PLAIT_API void plait_define(PlaitOptions *options, const char *name, const char *value);
 
 /* Specialises the code for the shapes of these inputs, but for sizes that only ever lead a shape. The list
@@ -208,6 +211,7 @@ typedef struct {
     bool from_cache;   /* the code was loaded without running the C compiler */
     int ranks;         /* that it was compiled for; 0 for none */
     bool communicates; /* it needs a communicator of that many ranks */
+    bool is_sdfg;      /* or IR text with an interface */
 } PlaitInfo;
 PLAIT_API const PlaitInfo *plait_info(const PlaitModule *module);
 
@@ -218,7 +222,13 @@ typedef enum {
     PLAIT_INOUT   /* an inout parameter: the function reads it, and leaves its new value there */
 } PlaitRole;
 
-/* The functions of a module share one list of arguments. */
+/* Only an SDFG has arguments that are no arrays. Each is one number, in a tensor of any type, and must fit
+ * the argument's type. With NULL as its data it is left out: it then has the value that was defined, or that
+ * the arrays determine. The last two are for maps that are scheduled for MPI; left out, they are those of the
+ * communicator, or 0 and 1. */
+typedef enum { PLAIT_AS_ARRAY, PLAIT_AS_SCALAR, PLAIT_AS_SYMBOL, PLAIT_AS_RANK, PLAIT_AS_RANKS } PlaitPassing;
+
+/* The functions of a module share one list of arguments. An SDFG's are sorted by name. */
 typedef struct {
     const char *name;
     const char *declaration; /* "f32[B, 4]" */
@@ -227,6 +237,10 @@ typedef struct {
     PlaitRole role;
     unsigned read_by, written_by; /* sets of 1 << PLAIT_FORWARD and 1 << PLAIT_BACKWARD */
     bool replicated;              /* one value that all ranks hold */
+    PlaitPassing passing;
+    int position;     /* in an SDFG's `arg_names`, from 1; else 0 */
+    bool has_strides; /* of its own: the SDFG does not declare it dense and in C order */
+    bool is_optional; /* a call may leave this number out, though a size then has to follow from the arrays */
 } PlaitArgument;
 PLAIT_API const PlaitArgument *plait_argument(const PlaitModule *module, int number);
 
@@ -254,9 +268,29 @@ PLAIT_API const PlaitError *plait_call(PlaitModule *module, int function, const 
 PLAIT_API const PlaitError *plait_prepare(PlaitModule *module, const PlaitArrays *inputs, uint64_t seed,
                                           PlaitArrays **arguments);
 
-/* Prepares, calls each function, and gives the outputs, with the new values of inout parameters. */
+/* Prepares, calls each function, and gives the outputs, with the new values of inout parameters. Of an
+ * SDFG it gives every array. */
 PLAIT_API const PlaitError *plait_run(PlaitModule *module, const PlaitArrays *inputs, uint64_t seed,
                                       int threads, PlaitArrays **outputs);
+
+/* An SDFG may keep state between calls: arrays that persist, and whatever its C++ holds. Its calls then take
+ * turns. This ends that state, so that the next call starts afresh; of any module it frees the workspaces. */
+PLAIT_API void plait_reset(PlaitModule *module);
+
+/* ---- An SDFG's arrays with strides, which count elements. `strides` has an item for each argument; the list
+ * or an item is NULL for C order, which is what the functions above take. Symbols are also read from strides.
+ * An array that lies otherwise than the SDFG declares is copied for the call, and back if it is written. ----
+ */
+
+PLAIT_API const PlaitError *plait_call_strided(PlaitModule *module, const PlaitTensor *arguments,
+                                               const int64_t *const *strides, int count, int threads);
+PLAIT_API const PlaitError *plait_infer_sizes_strided(PlaitModule *module, const PlaitTensor *arguments,
+                                                      const int64_t *const *strides, int count,
+                                                      int64_t *sizes);
+
+/* Fills `strides` with those that the SDFG declares for the argument, at these run-time sizes. */
+PLAIT_API const PlaitError *plait_argument_strides(PlaitModule *module, int number, const int64_t *sizes,
+                                                   int64_t *strides);
 
 /* ---- Running on ranks. These are the same three, called by every rank with its own communicator and its own
  * arrays. A module keeps nothing of a communicator: ranks that are threads may share one, and either may be
@@ -285,6 +319,7 @@ PLAIT_API const PlaitError *plait_module_text(PlaitModule *module, PlaitTextKind
 
 typedef struct {
     const char *name, *text;
+    const char *kind; /* "source" or "header" of the library; "sample" or "build" */
 } PlaitFile;
 PLAIT_API const PlaitFile *plait_file(const PlaitModule *module, int number);
 
@@ -316,6 +351,10 @@ typedef struct {
 } PlaitKernel;
 PLAIT_API const PlaitKernel *plait_kernel(const PlaitModule *module, int number);
 PLAIT_API double plait_kernel_seconds(PlaitModule *module, int number);
+
+/* The timers that an SDFG's author set: each one's name, and its totals over all finished calls. Either
+ * pointer may be NULL. The interpreter has no timers. */
+PLAIT_API const char *plait_timer(PlaitModule *module, int number, double *seconds, int64_t *count);
 
 /* ---- What this version has ---- */
 

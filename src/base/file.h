@@ -7,7 +7,8 @@
 enum { MAX_SOURCE_BYTES = 64 << 20, MAX_XML_BYTES = 1 << 30 };
 
 /* The text is a copy that ends in a NUL, without a byte-order mark and with \n for every line end. UTF-16
- * with a mark is converted. Other binary data, and a length over the limit, are input errors. */
+ * with a mark is converted. Gzip is inflated first. Other binary data, and a length over the limit, are input
+ * errors. */
 const Source *source_read(Context *ctx, const char *path);
 const Source *source_from_text(Context *ctx, const char *path, const char *bytes, size_t length);
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/gzip.h"
 
 enum { READ_BYTES = 16 * 1024 };
 
@@ -65,8 +65,10 @@ static bool starts_with(const char *bytes, size_t length, const char *mark) {
 
 static void set_text(Context *ctx, Source *source, const char *bytes, size_t length) {
     char *text = allocate(ctx, length + 1, 1);
-    size_t kept = 0;
-    for (size_t at = 0; at < length; at++) {
+    const bool is_plain = !memchr(bytes, 0, length) && !memchr(bytes, '\r', length);
+    size_t kept = is_plain ? length : 0;
+    memcpy(text, bytes, kept);
+    for (size_t at = kept; at < length; at++) {
         if (!bytes[at])
             fail(ctx, STATUS_INPUT, (Pos){.source = source},
                  "this is a binary file, not text: it holds a NUL byte");
@@ -82,6 +84,12 @@ static void set_text(Context *ctx, Source *source, const char *bytes, size_t len
 const Source *source_from_text(Context *ctx, const char *path, const char *bytes, size_t length) {
     Source *source = source_new(ctx, path);
     check_length(ctx, source, bytes, length);
+    Context *temporary = is_gzip(bytes, length) ? context_child(ctx) : NULL;
+    if (temporary) {
+        const Text text = gzip_inflate(temporary, (Pos){.source = source}, bytes, length, MAX_SOURCE_BYTES);
+        bytes = text.bytes;
+        length = text.length;
+    }
     if (starts_with(bytes, length, "\xFF\xFE") || starts_with(bytes, length, "\xFE\xFF")) {
         const Text text = utf16_to_utf8(ctx, source, (const unsigned char *)bytes, length);
         set_text(ctx, source, text_string(&text), text.length);
@@ -90,6 +98,7 @@ const Source *source_from_text(Context *ctx, const char *path, const char *bytes
     } else {
         set_text(ctx, source, bytes, length);
     }
+    context_free(temporary);
     return source;
 }
 

@@ -1,6 +1,7 @@
 /* `plait bench`: times the compile, and then calls on memory that was prepared once. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/operation.h"
 
@@ -10,6 +11,7 @@ enum { LEAST_RUNS = 3 };
 typedef struct {
     Job *job;
     PlaitArrays *arguments;
+    char *fresh;     /* what an SDFG's inout arguments held at first, one after the other; or NULL */
     double *seconds; /* of each timed run */
     long forward_calls, other_calls;
 } Bench;
@@ -26,6 +28,33 @@ static bool call_functions(Bench *bench, int count) {
     bench->forward_calls++;
     bench->other_calls += count > 1;
     return true;
+}
+
+static size_t bytes_to_restore(const Bench *bench, int number) {
+    const PlaitTensor *tensor = &plait_arrays_tensors(bench->arguments)[number];
+    if (plait_argument(bench->job->module, number)->role != PLAIT_INOUT) return 0;
+    return (size_t)plait_tensor_elements(tensor) * (size_t)plait_type_bytes(tensor->type);
+}
+
+static void move_fresh(const Bench *bench, bool restores) {
+    char *fresh = bench->fresh;
+    for (int number = 0; fresh && number < plait_arrays_count(bench->arguments); number++) {
+        void *data = plait_arrays_tensors(bench->arguments)[number].data;
+        const size_t bytes = bytes_to_restore(bench, number);
+        if (bytes) memcpy(restores ? data : fresh, restores ? fresh : data, bytes);
+        fresh += bytes;
+    }
+}
+
+/* An SDFG works in place, and on its own results it might meet only NaNs, or take other branches. */
+static bool keep_fresh(Bench *bench) {
+    if (!plait_info(bench->job->module)->is_sdfg) return true;
+    size_t bytes = 0;
+    for (int number = 0; number < plait_arrays_count(bench->arguments); number++)
+        bytes += bytes_to_restore(bench, number);
+    bench->fresh = new_buffer(bench->job, bytes, PLAIT_U8);
+    move_fresh(bench, false);
+    return bench->fresh != NULL;
 }
 
 static int compare_seconds(const void *a, const void *b) {
@@ -55,6 +84,7 @@ static bool time_functions(Bench *bench, int count) {
     if (!take_largest(job, &elapsed, 1)) return false;
     while (job->repeat ? runs < job->repeat
                        : runs < LEAST_RUNS || (runs < MAX_TIMED_RUNS && elapsed < TIMED_SECONDS)) {
+        move_fresh(bench, true);
         const double start = seconds_now();
         if (!call_functions(bench, count)) return false;
         const double end = seconds_now();
@@ -83,9 +113,10 @@ static void print_heading(const Bench *bench) {
     for (int number = 0; number < info->argument_count; number++) {
         const PlaitArgument *argument = plait_argument(job->module, number);
         if (argument->role != PLAIT_INPUT && argument->role != PLAIT_INOUT) continue;
+        const PlaitTensor *tensor = &plait_arrays_tensors(bench->arguments)[number];
         fputs("  ", stdout);
-        print_array_heading((Columns){.name = columns.name}, argument->name,
-                            &plait_arrays_tensors(bench->arguments)[number]);
+        print_array_heading((Columns){.name = columns.name}, argument->name, tensor);
+        if (argument->passing != PLAIT_AS_ARRAY) printf(" = %.15g", plait_tensor_get(tensor, 0));
         putchar('\n');
     }
     putchar('\n');
@@ -122,6 +153,7 @@ static bool measure(Bench *bench, double compile_seconds) {
     report_compile(job, compile_seconds);
     if (!time_functions(bench, 1) || (functions > 1 && !time_functions(bench, functions))) return false;
     report_kernels(job, bench->forward_calls, bench->other_calls);
+    report_timers(job, bench->forward_calls);
     return true;
 }
 
@@ -138,8 +170,10 @@ bool command_bench(Job *job) {
     if (!compile_and_start(job, &compile_seconds)) return false;
     Bench bench = {.job = job, .seconds = calloc(MAX_TIMED_RUNS, sizeof(double))};
     const bool done = (bench.seconds || refuse(job, PLAIT_UNAVAILABLE, "out of memory")) &&
-                      succeeded(job, prepare(job, &bench.arguments)) && measure(&bench, compile_seconds);
+                      succeeded(job, prepare(job, &bench.arguments)) && keep_fresh(&bench) &&
+                      measure(&bench, compile_seconds);
     plait_arrays_free(bench.arguments);
+    free(bench.fresh);
     free(bench.seconds);
     return done;
 }

@@ -190,6 +190,7 @@ void report_module(Job *job); /* in the result only */
 
 /* The mean time of each kernel, given how often the forward function was called, and how often the rest. */
 void report_kernels(Job *job, long forward_calls, long other_calls);
+void report_timers(Job *job, long calls); /* those of an SDFG, likewise */
 
 /* ---- The commands ---- */
 bool has_file(Job *job);

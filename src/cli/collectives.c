@@ -41,6 +41,10 @@ bool choose_half(Job *job, bool *is_collective) {
     const FlagId flag = first_given(job, COLLECTIVE_FLAGS);
     *is_collective = plait_source_is_xml(job->source);
     if (*is_collective) return true;
+    if (plait_source_is_sdfg(job->source))
+        return flag == FLAG_COUNT ||
+               refuse(job, PLAIT_BAD_USAGE, "--%s is for collectives, but %s is an SDFG", flags[flag].name,
+                      job->files.at[0]);
     const bool hints_at_function = job->values[FLAG_GRAD] || job->values[FLAG_INPUT] || job->values[FLAG_DOT];
     *is_collective = flag != FLAG_COUNT || targets_collectives(job) ||
                      (job->ranks && job->command->prefers_collectives && !hints_at_function);

@@ -166,3 +166,24 @@ void report_kernels(Job *job, long forward_calls, long other_calls) {
             printf("  %10s  %-8s  %s\n", time_text(seconds, time, sizeof time), function, kernel->name);
     }
 }
+
+void report_timers(Job *job, long calls) {
+    if (!plait_timer(job->module, 0, NULL, NULL)) return;
+    json_t *timers = result_list(job, "timers");
+    if (!job->result) puts("\ntimers, mean time and count in a call");
+    const char *name = NULL;
+    double seconds = 0;
+    int64_t count = 0;
+    for (int number = 0; (name = plait_timer(job->module, number, &seconds, &count)); number++) {
+        const double mean_seconds = seconds / (double)calls, mean_count = (double)count / (double)calls;
+        char time[TIME_TEXT_BYTES], shown[TYPE_TEXT_BYTES];
+        snprintf(shown, sizeof shown, "%s", name);
+        if (job->result)
+            json_array_append_new(timers,
+                                  json_pack("{so so so}", "name", json_text(name), "seconds",
+                                            json_number(mean_seconds), "count", json_number(mean_count)));
+        else
+            printf("  %10s  %8.10g  %s\n", time_text(mean_seconds, time, sizeof time), mean_count,
+                   make_printable(shown));
+    }
+}

@@ -133,6 +133,7 @@ bool command_run(Job *job) {
     const bool done = succeeded(job, run_module(job, job->module, &outputs)) &&
                       (job->comm ? deliver_from_ranks(job, outputs) : deliver_outputs(job, outputs));
     if (done) report_kernels(job, 1, 1);
+    if (done) report_timers(job, 1);
     plait_arrays_free(outputs);
     return done;
 }

@@ -24,7 +24,8 @@ typedef struct {
 
     PlaitModule *module;
     const Source *source;
-    const Program *program; /* NULL for IR text */
+    const Program *program; /* these two are NULL for IR text */
+    const Sdfg *sdfg;
     const Machine *machine; /* that the options give; NULL if they leave it to the interpreter */
     VEC(const Pass *) passes;
     PassManager manager;
@@ -74,25 +75,38 @@ static void require_function(Context *ctx, const Compile *compile) {
              "target '%s' takes only collectives, not functions", compile->module->target->name);
 }
 
-/* Positions point into the source for as long as the module lives, so the module has a copy. */
+static void release_source(void *source) {
+    plait_source_free(source);
+}
+
+/* Positions point into the source for as long as the module lives, so the module has a share in it. */
 static void parse(Context *ctx, Compile *compile) {
     const double start = clock_seconds();
     if (plait_source_is_xml(compile->given)) refuse_collective(ctx, compile, "MSCCL XML holds a collective");
-    const Source *source = compile->source = source_copy(ctx, compile->given->source);
+    defer(ctx, release_source, source_retain(compile->given));
+    const Source *source = compile->source = compile->module->source = compile->given->source;
     if (is_ir_text(source)) return;
-    compile->program = language_parse(ctx, source);
+    if (plait_source_is_sdfg(compile->given))
+        compile->sdfg = sdfg_parse(ctx, source);
+    else
+        compile->program = language_parse(ctx, source);
     add_step(compile->module, "parse", "front end", start);
 }
 
-/* IR text keeps its machine. Only a graph, which no machine has shaped yet, may move to another. */
+static bool is_as_imported(const Module *ir) {
+    return ir->interface && !ir->stage;
+}
+
+/* IR text keeps its machine. Only what no machine has shaped yet may move to another. */
 static void choose_machine(Context *ctx, const Compile *compile) {
     Module *ir = compile->module->ir;
     const Target *target = compile->module->target;
     const bool named = compile->options->machine;
     const bool needs_target = compile->goal != GOAL_PASSES && compile->goal != GOAL_CHECK;
     const bool fits = !needs_target || !target->default_machine || target->plans_for(ir->machine);
-    if (!compile->machine || ir->machine == compile->machine || (!compile->program && !named && fits)) return;
-    if (ir->functions.at[0]->level == LEVEL_PLAN)
+    const bool is_text = !compile->program && !compile->sdfg;
+    if (!compile->machine || ir->machine == compile->machine || (is_text && !named && fits)) return;
+    if (ir->functions.at[0]->level == LEVEL_PLAN && !is_as_imported(ir))
         fail(ctx, STATUS_USAGE, (Pos){.source = compile->source}, "this plan is for machine '%s', %s",
              ir->machine->name,
              named ? format(ctx, "not '%s'", compile->machine->name)
@@ -108,9 +122,15 @@ static void elaborate(Context *ctx, Compile *compile, const PlaitOptions *option
                                                               : TO_TRANSFORM;
     if (compile->program)
         entry_from_program(compile->module, compile->program, options, purpose);
+    else if (compile->sdfg)
+        entry_from_sdfg(compile->module, compile->sdfg, options, purpose);
     else
         entry_from_ir_text(compile->module, compile->source, options, purpose);
-    add_step(compile->module, compile->program ? "elaborate" : "read IR", "front end", start);
+    add_step(compile->module,
+             compile->program ? "elaborate"
+             : compile->sdfg  ? "import"
+                              : "read IR",
+             "front end", start);
     prove_algorithms(compile->module->ir);
     choose_machine(ctx, compile);
 }
@@ -192,7 +212,9 @@ static void load(Context *ctx, PlaitModule *module) {
         .init = (LoadableInit *)native_symbol(ctx, library, LOADABLE_INIT),
         .run = (LoadableRun *)native_symbol(ctx, library, LOADABLE_RUN),
         .times = module->kernels.count ? (LoadableTimes *)native_symbol(ctx, library, LOADABLE_TIMES) : NULL,
-        .exit = (LoadableExit *)native_symbol(ctx, library, LOADABLE_EXIT)};
+        .timer = module->timers.count ? (LoadableTimer *)native_symbol(ctx, library, LOADABLE_TIMER) : NULL,
+        .exit = (LoadableExit *)native_symbol(ctx, library, LOADABLE_EXIT),
+        .library = library};
     module->info.from_cache = library.from_cache;
     add_step(module, library.from_cache ? "cache hit" : "C compiler", "build", start);
 }
@@ -218,6 +240,10 @@ static void compile_entry(Context *ctx, Compile *compile) {
     if (to_run && is_native) load(ctx, module);
     if (to_run && !is_native && compile->options->instrument)
         note(ctx, NOWHERE, "the interpreter has no kernels to time");
+    if (to_run && !is_native && module->timers.count) {
+        note(ctx, NOWHERE, "the interpreter does not run timers");
+        module->timers.count = 0;
+    }
     module->runnable = to_run;
 }
 

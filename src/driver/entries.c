@@ -9,7 +9,7 @@
 
 struct PlaitEntries {
     Context *ctx;
-    const Program *program; /* NULL for XML and IR text, which have one entry and no constants */
+    const Program *program; /* NULL for the other sources, which have one entry and no constants */
     int xml_ranks;
     VEC(PlaitEntry) list;
 };
@@ -45,6 +45,10 @@ static void read_entries(Context *ctx, void *data) {
     entries->ctx = ctx;
     if (plait_source_is_xml(reading->source))
         list_xml(ctx, entries, source);
+    else if (plait_source_is_sdfg(reading->source))
+        PUSH(ctx, entries->list,
+             (PlaitEntry){sdfg_import(ctx, sdfg_parse(ctx, source), (SdfgOptions){.ranks = 0})->name, false,
+                          PLAIT_CUSTOM});
     else if (is_ir_text(source))
         PUSH(ctx, entries->list, (PlaitEntry){module_parse(ctx, source)->name, false, PLAIT_CUSTOM});
     else

@@ -10,8 +10,6 @@
 #include "driver/inputs.h"
 #include "ir/ir_text.h"
 
-enum { DEFAULT_LEADING_SIZE = 64, DEFAULT_INNER_SIZE = 8 };
-
 static bool has_size(const Module *module, const char *name) {
     EACH (size, module->sizes)
         if (!strcmp((*size)->name, name)) return true;
@@ -110,7 +108,7 @@ static const Module *declared_signature(Context *ctx, SignatureJob pinned) {
     return !job.defines.count || context_try(ctx, make_signature, &job) ? job.signature : pinned.signature;
 }
 
-static int64_t ranks_for(Context *ctx, const PlaitOptions *options, Purpose purpose) {
+int64_t ranks_for(Context *ctx, const PlaitOptions *options, Purpose purpose) {
     const Setting ranks = options->collective.ranks;
     if (ranks.given && (ranks.value < 1 || ranks.value > MAX_RANKS))
         fail(ctx, STATUS_USAGE, NOWHERE, "the number of ranks must be from 1 to %d, not %" PRId64, MAX_RANKS,
@@ -159,6 +157,10 @@ void entry_from_ir_text(PlaitModule *module, const Source *source, const PlaitOp
     if (ranks > 0 && ir->ranks && ranks != ir->ranks)
         fail(ctx, STATUS_USAGE, (Pos){.source = source}, "this IR is for %d ranks, not %" PRId64, ir->ranks,
              ranks);
+    if (ir->interface) {
+        entry_from_interface(module, options, purpose);
+        return;
+    }
     module->declared = ir->functions.at[0];
     EACH (define, options->defines) settle_ir_define(module, *define, to_run);
     const Sizes sizes = sizes_from_inputs(module, ir, options->inputs);

@@ -17,16 +17,17 @@ PlaitModule *module_handle_new(void) {
     PlaitModule *module = calloc(1, sizeof *module);
     if (!module) return NULL;
     module->ctx = context_new();
-    if (module->ctx && !pthread_mutex_init(&module->lock, NULL)) return module;
-    context_free(module->ctx);
+    module->lock = module->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    if (module->ctx) return module;
     free(module);
     return NULL;
 }
 
 void plait_module_free(PlaitModule *module) {
     if (!module) return;
-    runners_free(module);
+    plait_reset(module);
     pthread_mutex_destroy(&module->lock);
+    pthread_mutex_destroy(&module->turn);
     context_free(module->ctx);
     free(module);
 }
@@ -86,8 +87,15 @@ static void check_agreement(Context *ctx, const Tensor *first, const Tensor *aga
              again->name);
 }
 
-static void collect_checks_and_kernels(Stmt *stmt, void *data) {
+static void add_timer(PlaitModule *module, const char *name) {
+    EACH (timer, module->timers)
+        if (timer->name == name) return;
+    PUSH(module->ctx, module->timers, (Timer){.name = name});
+}
+
+static void collect_statements(Stmt *stmt, void *data) {
     PlaitModule *module = data;
+    if (stmt->kind == STMT_TIMED) add_timer(module, stmt->timer);
     if (stmt->kind == STMT_CHECK) PUSH(module->ctx, LAST(module->callees).checks, stmt);
     if (stmt->kind == STMT_KERNEL)
         PUSH(module->ctx, module->kernels, (PlaitKernel){stmt->kernel.name, module->callees.count - 1});
@@ -99,9 +107,10 @@ static void describe_function(Describer *describer, const Function *fn) {
     if (module->callees.count == MAX_FUNCTIONS)
         fail(ctx, STATUS_INPUT, fn->pos, "a module has at most %d functions", MAX_FUNCTIONS);
     const unsigned bit = 1u << module->callees.count;
-    int *slots = NEW_ARRAY(ctx, int, fn->arguments.count);
-    for (int at = 0; at < fn->arguments.count; at++) {
-        const Tensor *tensor = fn->arguments.at[at];
+    const Tensors arguments = module->signature ? module->signature->seen.arguments : fn->arguments;
+    int *slots = NEW_ARRAY(ctx, int, arguments.count);
+    for (int at = 0; at < arguments.count; at++) {
+        const Tensor *tensor = arguments.at[at];
         slots[at] = argument_number(describer, tensor);
         Argument *argument = &module->arguments.at[slots[at]];
         check_agreement(ctx, argument->tensor, tensor);
@@ -109,8 +118,26 @@ static void describe_function(Describer *describer, const Function *fn) {
         if (tensor_is_given_back(tensor)) argument->shown.written_by |= bit;
     }
     PUSH(ctx, module->callees, (Callee){.fn = fn, .slots = slots, .checks_late = function_checks_late(fn)});
-    block_visit(fn->body, collect_checks_and_kernels, module);
+    block_visit(fn->body, collect_statements, module);
     block_transfers(ctx, fn->body, &module->transfers);
+}
+
+static void describe_passing(PlaitModule *module) {
+    static const PlaitPassing passings[PASSED_COUNT] = {[PASSED_ARRAY] = PLAIT_AS_ARRAY,
+                                                        [PASSED_SCALAR] = PLAIT_AS_SCALAR,
+                                                        [PASSED_SYMBOL] = PLAIT_AS_SYMBOL,
+                                                        [PASSED_RANK] = PLAIT_AS_RANK,
+                                                        [PASSED_RANKS] = PLAIT_AS_RANKS};
+    for (int number = 0; number < module->arguments.count; number++) {
+        const Parameter *parameter = &module->signature->parameters.at[number];
+        const InterfaceItem *item = parameter->item;
+        PlaitArgument *shown = &module->arguments.at[number].shown;
+        shown->passing = passings[item->passing];
+        shown->position = item->position;
+        shown->has_strides = item->strides.count;
+        shown->is_optional =
+            parameter->size >= 0 || item->unused || (parameter->preset && !parameter->preset->is_default);
+    }
 }
 
 static void describe_remarks(PlaitModule *module) {
@@ -125,6 +152,13 @@ static void describe_remarks(PlaitModule *module) {
     }
 }
 
+static void describe_files(PlaitModule *module) {
+    static const char *const kinds[] = {
+        [FILE_SOURCE] = "source", [FILE_HEADER] = "header", [FILE_SAMPLE] = "sample", [FILE_BUILD] = "build"};
+    EACH (file, module->ir->files)
+        PUSH(module->ctx, module->files, (PlaitFile){file->name, file->text, kinds[file->kind]});
+}
+
 static void describe_info(PlaitModule *module) {
     const Module *ir = module->ir;
     const char **names = NEW_ARRAY(module->ctx, const char *, ir->sizes.count);
@@ -137,19 +171,23 @@ static void describe_info(PlaitModule *module) {
                                .size_count = ir->sizes.count,
                                .size_names = names,
                                .ranks = ir->ranks,
-                               .communicates = module_communicates(ir)};
+                               .communicates = module_communicates(ir),
+                               .is_sdfg = ir->interface != NULL};
 }
 
 void module_describe(PlaitModule *module, bool instrumented) {
     Context *ctx = module->ctx;
     Describer describer = {.module = module, .inner = inner_sizes(ctx, module->declared)};
     EACH (tensor, module->declared->arguments) table_put(ctx, &describer.declared, (*tensor)->name, *tensor);
+    if (module->ir->interface)
+        module->signature = signature_new(ctx, module->ir, module->declared, module->presets);
     EACH (fn, module->ir->functions) describe_function(&describer, *fn);
+    if (module->signature) describe_passing(module);
     EACH (algorithm, module->ir->algorithms)
         table_put(ctx, &module->algorithm_keys, *algorithm, algorithm_key(ctx, *algorithm));
     if (!instrumented) module->kernels.count = 0;
     module->kernel_seconds = NEW_ARRAY(ctx, double, module->kernels.count);
-    EACH (file, module->ir->files) PUSH(ctx, module->files, (PlaitFile){file->name, file->text});
+    describe_files(module);
     describe_remarks(module);
     describe_info(module);
 }
@@ -187,6 +225,16 @@ double plait_kernel_seconds(PlaitModule *module, int number) {
     return seconds;
 }
 
+const char *plait_timer(PlaitModule *module, int number, double *seconds, int64_t *count) {
+    const Timer *timer = ITEM_OR_NULL(module, timers, number);
+    if (!timer) return NULL;
+    pthread_mutex_lock(&module->lock);
+    if (seconds) *seconds = timer->seconds;
+    if (count) *count = timer->count;
+    pthread_mutex_unlock(&module->lock);
+    return timer->name;
+}
+
 typedef struct {
     PlaitModule *module;
     PlaitTextKind kind;
@@ -197,7 +245,9 @@ static void make_text(Context *ctx, void *data) {
     PlaitModule *module = job->module;
     if (job->kind == PLAIT_TEXT_GRAPHVIZ && !module->drawing)
         fail(ctx, STATUS_USAGE, NOWHERE, "there is no graph to draw: %s",
-             module->runnable ? "only plait_generate() keeps it" : "it was lowered to a plan, or not kept");
+             module->signature  ? "an SDFG is imported as a plan"
+             : module->runnable ? "only plait_generate() keeps it"
+                                : "it was lowered to a plan, or not kept");
     module->texts[job->kind] = job->kind == PLAIT_TEXT_IR ? module_text(module->ir)
                                : job->kind == PLAIT_TEXT_EXPLANATION
                                    ? explanation_text(module->ir)

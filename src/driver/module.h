@@ -6,7 +6,8 @@
 #include <pthread.h>
 
 #include "driver/error.h"
-#include "driver/sizes.h"
+#include "driver/native.h"
+#include "driver/sdfg/signature.h"
 #include "ir/plan.h"
 #include "target/loadable.h"
 #include "target/target.h"
@@ -30,22 +31,33 @@ typedef struct {
     LoadableInit *init;
     LoadableRun *run;
     LoadableTimes *times; /* NULL unless instrumented */
+    LoadableTimer *timer; /* NULL unless the module has timers */
     LoadableExit *exit;
+    NativeLibrary library;
 } NativeCode;
+
+typedef struct {
+    const char *name;
+    double seconds;
+    int64_t count;
+} Timer;
 
 typedef struct Drawing Drawing;
 
 struct PlaitModule {
     Context *ctx;
+    const Source *source;
     Module *ir;
     const Target *target;
     Listener listener;
     const Function *declared; /* the entry's signature with no size pinned */
     SettledSizes settled;     /* pinned sizes, and the values of run-time sizes for random inputs */
+    Presets presets;          /* the same for a module with an interface */
     bool runnable;
     NativeCode native; /* zero in the interpreter */
 
     PlaitInfo info;
+    const Signature *signature; /* NULL without an interface; else the arguments are its parameters */
     VEC(Argument) arguments;
     VEC(Callee) callees;
     Block transfers;      /* as generated code numbers them */
@@ -56,9 +68,11 @@ struct PlaitModule {
     VEC(PlaitFile) files;
     const Drawing *drawing; /* NULL unless the graph was captured */
 
+    pthread_mutex_t turn; /* held for each call of a module that has state */
     pthread_mutex_t lock; /* guards the context, and what follows */
     struct Runner *idle;
     double *kernel_seconds;
+    VEC(Timer) timers; /* as generated code numbers them */
     const char *texts[PLAIT_TEXT_GRAPHVIZ + 1];
 };
 
@@ -66,8 +80,6 @@ PlaitModule *module_handle_new(void); /* NULL without memory */
 
 /* Fills in what the API shows of module->ir, once the passes have run. */
 void module_describe(PlaitModule *module, bool instrumented);
-
-void runners_free(PlaitModule *module); /* call.c */
 
 const char *explanation_text(const Module *ir); /* explain.c */
 

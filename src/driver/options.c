@@ -7,7 +7,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "front/sdfg/sdfg.h"
 #include "front/xml/xml.h"
+#include "ir/ir_text.h"
 
 typedef struct {
     const char *path, *text; /* without text, the file is read */
@@ -20,18 +22,9 @@ static bool ends_in(const char *path, const char *ending) {
     return dot && !strcasecmp(dot, ending);
 }
 
-static void refuse_foreign_format(Context *ctx, const char *path) {
-    if (!ends_in(path, ".sdfg") && !ends_in(path, ".sdfgz")) return;
-    Source *file = NEW(ctx, Source);
-    file->path = path;
-    fail(ctx, STATUS_INPUT, (Pos){.source = file},
-         "DaCe SDFG files are not supported by this version of Plait");
-}
-
 static void make_source(Context *ctx, void *data) {
     SourceJob *job = data;
-    const char *path = format(ctx, "%s", job->path);
-    refuse_foreign_format(ctx, path);
+    const char *path = job->path;
     const Source *source =
         job->text ? source_from_text(ctx, path, job->text, job->length) : source_read(ctx, path);
     job->made = NEW(ctx, PlaitSource);
@@ -76,6 +69,14 @@ PlaitSource *source_retain(const PlaitSource *source) {
 
 bool plait_source_is_xml(const PlaitSource *source) {
     return source && (ends_in(source->source->path, ".xml") || looks_like_xml(source->source));
+}
+
+/* A damaged file that is named as an SDFG gets the importer's error, not the language's. */
+bool plait_source_is_sdfg(const PlaitSource *source) {
+    if (!source || plait_source_is_xml(source)) return false;
+    const Source *file = source->source;
+    return is_sdfg_text(file) ||
+           ((ends_in(file->path, ".sdfg") || ends_in(file->path, ".sdfgz")) && !is_ir_text(file));
 }
 
 const Source *source_copy(Context *ctx, const Source *source) {

@@ -14,7 +14,7 @@ struct PlaitSource {
     atomic_int users;
 };
 
-/* Keeps the source until one more plait_source_free(). XML is too large to copy. */
+/* Keeps the source until one more plait_source_free(). XML and SDFGs are too large to copy. */
 PlaitSource *source_retain(const PlaitSource *source);
 
 /* A number or a switch that overrides the source only if it was given. */

@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "driver/inputs.h"
 #include "driver/options.h"
+#include "driver/sdfg/signature.h"
 #include "driver/tensor.h"
+#include "front/sdfg/sdfg.h"
 #include "ir/ir_text.h"
 
 static void load(Context *ctx, PlaitArrays *arrays, int number) {
@@ -48,7 +50,7 @@ const PlaitError *plait_arrays_load(PlaitArrays *arrays, const char *name) {
 }
 
 typedef struct {
-    const Source *source;
+    const PlaitSource *source;
     const PlaitOptions *options;
     PlaitArrays *all;
     int ranks, rank;
@@ -57,8 +59,11 @@ typedef struct {
 static const Module *signature_of(Context *ctx, const Slicing *job) {
     const PlaitOptions *options = job->options;
     if (options->spoiled) fail_with(ctx, context_error(options->ctx));
-    if (is_ir_text(job->source)) return module_parse(ctx, job->source);
-    return language_signature(ctx, language_parse(ctx, job->source),
+    const Source *source = job->source->source;
+    if (is_ir_text(source)) return module_parse(ctx, source);
+    if (plait_source_is_sdfg(job->source))
+        return sdfg_import(ctx, sdfg_parse(ctx, source), (SdfgOptions){.ranks = job->ranks});
+    return language_signature(ctx, language_parse(ctx, source),
                               options->entry ? intern(ctx, options->entry) : NULL,
                               options_defines(ctx, options), job->ranks);
 }
@@ -101,13 +106,31 @@ static PlaitTensor part_of(Context *ctx, const Slicing *job, int number, const T
     return part;
 }
 
+/* An SDFG declares nothing as replicated, so whatever lacks the axis of ranks is. A compile needs its values.
+ */
+static PlaitTensor part_for_sdfg(Context *ctx, const Slicing *job, int number, const Parameter *parameter) {
+    if (!parameter || parameter->seen->role != ROLE_INPUT || is_from_mpi(parameter)) return (PlaitTensor){0};
+    Tensor declared = *parameter->seen;
+    declared.replicated = job->all->tensors.at[number].rank <= declared.rank;
+    Slicing with_values = *job;
+    if (job->rank < 0 && !is_array(parameter)) with_values.rank = 0;
+    return part_of(ctx, &with_values, number, &declared);
+}
+
 /* Arrays that the function has no use for stay in the list, so that a run can tell of them. */
 static void take_parts(PlaitArrays *own, void *data) {
     const Slicing *job = data;
     const Module *signature = signature_of(own->ctx, job);
+    const Signature *of_sdfg =
+        signature->interface ? signature_new(own->ctx, signature, NULL, (Presets){0}) : NULL;
     own->path = job->all->path;
     for (int number = 0; number < job->all->entries.count; number++) {
         const char *name = job->all->entries.at[number].name;
+        if (of_sdfg) {
+            arrays_append(own, name,
+                          part_for_sdfg(own->ctx, job, number, signature_parameter(of_sdfg, name)));
+            continue;
+        }
         const Tensor *declared = declaration_of(signature, name, job->options->gradients);
         arrays_append(own, name, declared ? part_of(own->ctx, job, number, declared) : (PlaitTensor){0});
     }
@@ -124,5 +147,5 @@ const PlaitError *plait_inputs_of_rank(const PlaitSource *source, const PlaitOpt
     if (ranks < 1 || ranks > PLAIT_MAX_RANKS)
         return error_of_usage("the options need a number of ranks, from 1 to %d", PLAIT_MAX_RANKS);
     if (rank < -1 || rank >= ranks) return error_of_usage("there is no rank %d among %d", rank, (int)ranks);
-    return arrays_make(take_parts, &(Slicing){source->source, options, all, (int)ranks, rank}, inputs);
+    return arrays_make(take_parts, &(Slicing){source, options, all, (int)ranks, rank}, inputs);
 }

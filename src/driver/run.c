@@ -4,6 +4,7 @@
 
 #include "driver/inputs.h"
 #include "driver/link.h"
+#include "driver/sdfg/named_inputs.h"
 #include "driver/tensor.h"
 
 typedef struct {
@@ -13,25 +14,41 @@ typedef struct {
     int *numbers; /* among the inputs, of each argument that is one of them */
     PlaitComm *comm;
     bool in_comm; /* the arrays are its buffers */
+    bool borrows_nothing;
+    Binding binding; /* of a module with an interface */
 } Preparation;
+
+static void note_unused_inputs(Context *ctx, const Preparation *job) {
+    const PlaitArrays *inputs = job->inputs;
+    bool *used = NEW_ARRAY(ctx, bool, inputs->entries.count);
+    for (int at = 0; at < job->module->arguments.count; at++)
+        if (job->module->arguments.at[at].tensor->role == ROLE_INPUT && job->numbers[at] >= 0)
+            used[job->numbers[at]] = true;
+    for (int number = 0; number < inputs->entries.count; number++)
+        if (!used[number])
+            note(ctx, inputs_pos(ctx, inputs), "'%s' is ignored: it is not an input of '%s'",
+                 inputs->entries.at[number].name, job->module->ir->name);
+}
+
+static const int64_t *find_symbols(Context *ctx, Preparation *job) {
+    const Signature *signature = job->module->signature;
+    job->binding = job->inputs ? bind_inputs(ctx, signature, job->inputs, job->comm, job->numbers)
+                               : bind_defaults(ctx, signature, job->seed, job->comm);
+    binding_require(ctx, &job->binding, false);
+    return job->binding.sizes.values;
+}
 
 static void sizes_from_inputs(Context *ctx, const Preparation *job, Sizes *sizes) {
     const PlaitArrays *inputs = job->inputs;
-    bool *used = NEW_ARRAY(ctx, bool, inputs->entries.count);
     VEC(Shape) shapes = {0};
     for (int at = 0; at < job->module->arguments.count; at++) {
         const Argument *argument = &job->module->arguments.at[at];
         if (argument->tensor->role != ROLE_INPUT) continue;
         const int number = input_find(ctx, inputs, argument->shown.name, argument->declared, shapes.count);
         job->numbers[at] = number;
-        used[number] = true;
         PUSH(ctx, shapes, (Shape){argument->tensor, argument->declared, &inputs->tensors.at[number]});
     }
     sizes_infer(ctx, sizes, shapes.at, shapes.count);
-    for (int number = 0; number < inputs->entries.count; number++)
-        if (!used[number])
-            note(ctx, inputs_pos(ctx, inputs), "'%s' is ignored: it is not an input of '%s'",
-                 inputs->entries.at[number].name, job->module->ir->name);
 }
 
 static const int64_t *find_sizes(Context *ctx, const Preparation *job) {
@@ -51,6 +68,7 @@ static const int64_t *find_sizes(Context *ctx, const Preparation *job) {
 /* The caller's own tensor for that argument if it will do as it is and stay as it is, else NULL. */
 static const PlaitTensor *borrowable(const Preparation *job, int at) {
     const PlaitArgument *argument = &job->module->arguments.at[at].shown;
+    if (job->borrows_nothing || argument->passing != PLAIT_AS_ARRAY) return NULL;
     if (!job->inputs || argument->role != PLAIT_INPUT || job->numbers[at] < job->inputs->stored) return NULL;
     const PlaitTensor *given = &job->inputs->tensors.at[job->numbers[at]];
     return given->type == argument->type ? given : NULL;
@@ -76,8 +94,12 @@ static void fill_argument(PlaitArrays *arguments, const Preparation *job, int at
         return;
     }
     void *data = arrays_allocate(arguments, at);
-    if (argument->tensor->role != ROLE_INPUT) /* all ones is a NaN, so an element never written shows */
-        memset(data, 0xFF, tensor_bytes(arguments->ctx, argument->shown.name, tensor));
+    /* All ones is a NaN, so an element never written shows. An SDFG may leave some so on purpose. */
+    const int unwritten = job->module->signature ? 0 : 0xFF;
+    if (argument->shown.passing != PLAIT_AS_ARRAY)
+        scalar_store(data, 0, argument->tensor->type, job->binding.values[at]);
+    else if (argument->tensor->role != ROLE_INPUT)
+        memset(data, unwritten, tensor_bytes(arguments->ctx, argument->shown.name, tensor));
     else if (job->inputs)
         input_read(arguments->ctx, job->inputs, job->numbers[at], argument->declared, data);
     else
@@ -91,7 +113,8 @@ static void make_arguments(PlaitArrays *arguments, void *data) {
     const PlaitModule *module = job->module;
     arguments->comm = job->in_comm ? job->comm : NULL;
     job->numbers = NEW_ARRAY(ctx, int, module->arguments.count);
-    const int64_t *sizes = find_sizes(ctx, job);
+    const int64_t *sizes = module->signature ? find_symbols(ctx, job) : find_sizes(ctx, job);
+    if (job->inputs) note_unused_inputs(ctx, job);
     double bytes = 0;
     for (int at = 0; at < module->arguments.count; at++) {
         const Argument *argument = &module->arguments.at[at];
@@ -114,11 +137,15 @@ const PlaitError *plait_prepare(PlaitModule *module, const PlaitArrays *inputs, 
     return arrays_make(make_arguments, &(Preparation){.module = module, inputs, seed}, arguments);
 }
 
+static bool is_handed_back(const PlaitModule *module, const PlaitArgument *argument) {
+    if (module->signature) return argument->passing == PLAIT_AS_ARRAY;
+    return argument->role == PLAIT_OUTPUT || argument->role == PLAIT_INOUT;
+}
+
 static void keep_only_outputs(const PlaitModule *module, PlaitArrays *arrays) {
     int kept = 0;
     for (int at = 0; at < arrays->entries.count; at++) {
-        const PlaitRole role = module->arguments.at[at].shown.role;
-        if (role != PLAIT_OUTPUT && role != PLAIT_INOUT) {
+        if (!is_handed_back(module, &module->arguments.at[at].shown)) {
             arrays_release(arrays, at);
             continue;
         }
@@ -132,8 +159,8 @@ static const PlaitError *prepare_and_run(PlaitModule *module, PlaitComm *comm, c
                                          uint64_t seed, int threads, PlaitArrays **outputs) {
     PlaitArrays *arrays = NULL;
     const PlaitError *error = comm_mismatch(module, comm);
-    if (!error)
-        error = arrays_make(make_arguments, &(Preparation){module, inputs, seed, .comm = comm}, &arrays);
+    Preparation job = {module, inputs, seed, .comm = comm, .borrows_nothing = module->signature != NULL};
+    if (!error) error = arrays_make(make_arguments, &job, &arrays);
     for (int function = 0; !error && function < module->callees.count; function++)
         error =
             comm ? plait_call_on(module, comm, function, arrays->tensors.at, arrays->entries.count, threads)

@@ -68,7 +68,9 @@ static const char *origins_text(Context *ctx, const Sizes *sizes, const Expr *ex
         const SettledSize *settled = settled_size(sizes->settled, (*name)->name);
         int number = sizes->module->sizes.count - 1;
         while (number >= 0 && strcmp(sizes->module->sizes.at[number]->name, (*name)->name) != 0) number--;
-        if (number >= 0 && sizes->origins[number])
+        if (number >= 0 && sizes->origins[number] == (*name)->name)
+            text_printf(&text, "%s %s = %" PRId64 " is given", before, (*name)->name, sizes->values[number]);
+        else if (number >= 0 && sizes->origins[number])
             text_printf(&text, "%s %s = %" PRId64 " from '%s'", before, (*name)->name, sizes->values[number],
                         sizes->origins[number]);
         else if (number < 0 && settled)
@@ -153,6 +155,20 @@ static bool solve_axis(Context *ctx, Sizes *sizes, const Shape *shape, int axis)
     if (!side_of(&equation, value + 1)) return false;
     sizes->values[equation.unknown] = value;
     sizes->origins[equation.unknown] = shape->wanted->name;
+    return true;
+}
+
+bool sizes_know(const Sizes *sizes, const Expr *extent) {
+    return unknown_in(sizes, extent) == NONE_UNKNOWN;
+}
+
+bool sizes_solve(Context *ctx, Sizes *sizes, const Expr *extent, int64_t found, const char *origin) {
+    const Equation equation = {ctx, sizes, unknown_in(sizes, extent), extent, found};
+    if (equation.unknown < 0) return false;
+    const int64_t value = extent->op == OP_VAR ? found : bisect(&equation);
+    if (value < 0 || (extent->op != OP_VAR && !side_of(&equation, value + 1))) return false;
+    sizes->values[equation.unknown] = value;
+    sizes->origins[equation.unknown] = origin;
     return true;
 }
 

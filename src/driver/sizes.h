@@ -35,6 +35,11 @@ Sizes sizes_new(Context *ctx, const Module *module, SettledSizes settled); /* al
 /* Finds the sizes that these shapes give, and fails on a shape that contradicts them. */
 void sizes_infer(Context *ctx, Sizes *sizes, const Shape *shapes, int count);
 
+bool sizes_know(const Sizes *sizes, const Expr *extent); /* it has no unknown size */
+
+/* False, with nothing learnt, unless the extent has one unknown size, and one value of it gives `found`. */
+bool sizes_solve(Context *ctx, Sizes *sizes, const Expr *extent, int64_t found, const char *origin);
+
 /* Fails on the first size that is still unknown. */
 void sizes_require(Context *ctx, const Sizes *sizes);
 
