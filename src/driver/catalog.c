@@ -79,6 +79,9 @@ const Machine *catalog_machine(Context *ctx, const Target *target, const char *n
 }
 
 void require_runs_here(Context *ctx, const Target *target, const Machine *machine) {
+    if (target->default_machine && !target->runs_here)
+        fail(ctx, STATUS_USAGE, NOWHERE, "target '%s' only writes files; plait_generate() gives them",
+             target->name);
     if (target->default_machine && !target->runs_here(machine))
         fail(ctx, STATUS_MACHINE, NOWHERE, "this processor cannot run code for machine '%s'", machine->name);
 }

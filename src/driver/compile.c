@@ -27,6 +27,7 @@ typedef struct {
     const Program *program; /* these two are NULL for IR text */
     const Sdfg *sdfg;
     const Machine *machine; /* that the options give; NULL if they leave it to the interpreter */
+    Extensions extensions;
     VEC(const Pass *) passes;
     PassManager manager;
     bool stopped;
@@ -40,13 +41,14 @@ static void add_step(PlaitModule *module, const char *name, const char *kind, do
 static void read_options(Context *ctx, Compile *compile) {
     const PlaitOptions *options = compile->options;
     if (options->spoiled) fail_with(ctx, context_error(options->ctx));
-    compile->module->target = catalog_target(ctx, options->target);
+    compile->extensions = extensions_of(ctx, options->requests);
+    compile->module->target = extended_target(ctx, &compile->extensions, options->target);
     compile->machine = catalog_machine(ctx, compile->module->target, options->machine);
     EACH (name, options->dumps)
-        if (strcmp(*name, "all") != 0) catalog_pass(ctx, *name);
+        if (strcmp(*name, "all") != 0) extended_pass(ctx, &compile->extensions, *name);
     for (int at = 0; at < compile->pass_count; at++) {
         if (!compile->pass_names[at]) fail(ctx, STATUS_USAGE, NOWHERE, "the name of a pass is NULL");
-        PUSH(ctx, compile->passes, catalog_pass(ctx, compile->pass_names[at]));
+        PUSH(ctx, compile->passes, extended_pass(ctx, &compile->extensions, compile->pass_names[at]));
     }
 }
 
@@ -161,8 +163,8 @@ static void after_pass(Module *ir, const Pass *pass, void *data) {
 static void run_pipeline(Context *ctx, void *data) {
     (void)ctx;
     Compile *compile = data;
-    pipeline_run(&compile->manager, compile->module->ir, compile->module->target,
-                 compile->options->gradients);
+    pipeline_run_edited(&compile->manager, compile->module->ir, compile->module->target,
+                        compile->options->gradients, compile->extensions.edits);
 }
 
 static void run_until(Context *ctx, Compile *compile) {
@@ -284,7 +286,8 @@ static void compile_source(Context *ctx, void *data) {
     else
         compile_entry(ctx, compile);
     EACH (name, options->dumps)
-        if (strcmp(*name, "all") != 0 && !table_get(&compile->dumped, catalog_pass(ctx, *name)))
+        if (strcmp(*name, "all") != 0 &&
+            !table_get(&compile->dumped, extended_pass(ctx, &compile->extensions, *name)))
             note(ctx, NOWHERE, "there is nothing to dump after '%s', which did not run", *name);
     if (options->time_passes)
         listener_send_times(options->listener, ctx, compile->module->steps.at, compile->module->steps.count);

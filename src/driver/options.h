@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "driver/error.h"
+#include "driver/extend/extensions.h"
 #include "front/language/language.h"
 
 struct PlaitSource {
@@ -42,6 +43,7 @@ struct PlaitOptions {
     bool gradients, default_sizes, verify, instrument, time_passes;
     bool no_split, no_pipeline;
     CollectiveOptions collective;
+    ExtensionRequests requests; /* of plait/extend.h */
     Listener listener;
     bool spoiled; /* a setter failed, as context_error() tells; the compile reports it */
 };

@@ -93,7 +93,17 @@ static int first_step(const Module *module) {
     return COUNT_OF(steps);
 }
 
-void pipeline_run(PassManager *manager, Module *module, const Target *target, bool gradients) {
+static int end_of_steps(const Module *module, const Target *target) {
+    if (!target->last_common) return COUNT_OF(steps);
+    for (int at = COUNT_OF(steps); at > 0; at--)
+        if (steps[at - 1].pass == target->last_common) return at;
+    fail(module->ctx, STATUS_USAGE, NOWHERE, "target '%s' is to follow '%s', which is not a common pass",
+         target->name, target->last_common->name);
+}
+
+typedef VEC(const Pass *) Passes;
+
+static Passes passes_to_run(const Module *module, const Target *target, bool gradients) {
     const bool differentiates = gradients && module->functions.count == 1,
                makes_code = target->passes != NULL;
     if (differentiates && first_step(module) > 0)
@@ -103,10 +113,40 @@ void pipeline_run(PassManager *manager, Module *module, const Target *target, bo
                          [FOR_GRADIENTS] = differentiates,
                          [WITH_RANKS] = module->ranks > 0,
                          [FOR_CODE] = makes_code};
-    for (int at = first_step(module); at < COUNT_OF(steps); at++)
-        if (runs[steps[at].when]) pass_run(manager, module, steps[at].pass);
+    Passes passes = {0};
+    for (int at = first_step(module), end = end_of_steps(module, target); at < end; at++)
+        if (runs[steps[at].when]) PUSH(module->ctx, passes, steps[at].pass);
     for (const Pass *const *pass = target->passes; makes_code && *pass; pass++)
-        pass_run(manager, module, *pass);
+        PUSH(module->ctx, passes, *pass);
+    return passes;
+}
+
+static Passes edited(Context *ctx, Passes passes, PipelineEdit edit, const Target *target) {
+    Passes out = {0};
+    const Pass *anchor = edit.anchor;
+    EACH (pass, passes) {
+        if (*pass == anchor && !edit.after) PUSH(ctx, out, edit.pass);
+        if (edit.anchor || *pass != edit.pass) PUSH(ctx, out, *pass);
+        if (*pass == anchor && edit.after) PUSH(ctx, out, edit.pass);
+        if (*pass == anchor) anchor = NULL;
+    }
+    if (anchor)
+        fail(ctx, STATUS_USAGE, NOWHERE,
+             "pass '%s' is to run %s '%s', which target '%s' does not run for this input", edit.pass->name,
+             edit.after ? "after" : "before", anchor->name, target->name);
+    return out;
+}
+
+void pipeline_run_edited(PassManager *manager, Module *module, const Target *target, bool gradients,
+                         PipelineEdits edits) {
+    Passes passes = passes_to_run(module, target, gradients);
+    EACH (edit, edits) passes = edited(module->ctx, passes, *edit, target);
+    manager->rearranged = edits.count;
+    EACH (pass, passes) pass_run(manager, module, *pass);
+}
+
+void pipeline_run(PassManager *manager, Module *module, const Target *target, bool gradients) {
+    pipeline_run_edited(manager, module, target, gradients, (PipelineEdits){0});
 }
 
 enum { MAX_PASSES = 128 };

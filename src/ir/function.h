@@ -92,7 +92,7 @@ typedef struct {
     const char *text;
 } Remark;
 
-typedef enum { FILE_SOURCE, FILE_HEADER, FILE_SAMPLE, FILE_BUILD } FileKind;
+typedef enum { FILE_SOURCE, FILE_HEADER, FILE_SAMPLE, FILE_BUILD, FILE_OTHER } FileKind;
 
 typedef struct {
     FileKind kind;

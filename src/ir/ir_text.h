@@ -9,6 +9,10 @@ const char *expr_text(Context *ctx, const Expr *expr);
 const char *tensor_type_text(Context *ctx, const Tensor *tensor); /* f32[B, 4] */
 const char *value_type_text(Context *ctx, const Expr *value);     /* f32, or f32x8 */
 
+/* The word that starts a tensor's declaration or a statement; "store" for a store. */
+const char *tensor_keyword(const Tensor *tensor);
+const char *stmt_keyword(const struct Stmt *stmt);
+
 /* Whether the text can hold the name: ASCII letters, digits and `_`, with no digit in front. */
 bool is_ir_name(const char *name);
 

@@ -30,11 +30,11 @@ static void verify_module(Context *ctx, void *module) {
     module_verify(module);
 }
 
-static void blame_pass_if_broken(Module *module, const Pass *pass) {
+static void blame_pass_if_broken(Module *module, const Pass *pass, Status status) {
     if (context_try(module->ctx, verify_module, module)) return;
     const Diagnostic *error = context_error(module->ctx);
     if (error->status != STATUS_INPUT) fail_with(module->ctx, error);
-    fail(module->ctx, STATUS_BUG, error->pos, "after pass '%s': %s", pass->name, error->message);
+    fail(module->ctx, status, error->pos, "after pass '%s': %s", pass->name, error->message);
 }
 
 void pass_run(PassManager *manager, Module *module, const Pass *pass) {
@@ -46,12 +46,16 @@ void pass_run(PassManager *manager, Module *module, const Pass *pass) {
     }
     const double start = clock_seconds();
     if (pass->on_module) pass->on_module(module, &manager->options);
+    if (pass->from_outside) pass->from_outside(module, pass);
     EACH (fn, module->functions) {
         if (pass->on_function) pass->on_function(*fn);
         drop_analyses(*fn, pass->spoils);
     }
     PUSH(module->ctx, manager->times, (PassTime){pass->name, false, clock_seconds() - start});
-    module->stage = pass->name;
-    if (manager->verify) blame_pass_if_broken(module, pass);
+    if (!pass->from_outside) module->stage = pass->name;
+    if (pass->from_outside || manager->rearranged)
+        blame_pass_if_broken(module, pass, STATUS_USAGE);
+    else if (manager->verify)
+        blame_pass_if_broken(module, pass, STATUS_BUG);
     if (manager->after_pass) manager->after_pass(module, pass, manager->data);
 }

@@ -27,14 +27,16 @@ typedef struct {
     int unit_operations; /* the size at which a translation unit is full; 0 for the default */
 } PassOptions;
 
-typedef struct {
+typedef struct Pass {
     const char *name;
     const char *summary;
     Level level;            /* of the functions that it takes */
     unsigned needs, spoils; /* sets of ANALYSIS_BIT() */
-    /* One of the two, or neither in a pass that only asks for an analysis. */
+    /* One of the three, or none in a pass that only asks for an analysis. */
     void (*on_function)(Function *fn);
     void (*on_module)(Module *module, const PassOptions *options);
+    void (*from_outside)(Module *module,
+                         const struct Pass *pass); /* a program's own, which is always checked */
 } Pass;
 
 typedef struct {
@@ -46,7 +48,8 @@ typedef struct {
 typedef struct {
     const Analysis *const *analyses; /* by AnalysisId */
     PassOptions options;
-    bool verify; /* run the checker after each pass, and report a failure as that pass's bug */
+    bool verify;     /* run the checker after each pass, and report a failure as that pass's bug */
+    bool rearranged; /* the same, but the order is the user's, and so is the mistake */
     void (*after_pass)(Module *module, const Pass *pass, void *data); /* may be NULL */
     void *data;
     VEC(PassTime) times; /* everything that ran, in order */

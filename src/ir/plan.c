@@ -174,6 +174,32 @@ void stmt_visit_exprs(Stmt *stmt, void (*visit)(const Expr **expr, void *data), 
     if (stmt->kind == STMT_STORE && stmt->store.streams) visit(&stmt->store.streams, data);
 }
 
+typedef struct {
+    void (*visit)(Tensor *tensor, void *data);
+    void *data;
+} TensorVisit;
+
+static void visit_addressed(Pointer *address, bool writes, void *data) {
+    (void)writes;
+    const TensorVisit *tensors = data;
+    tensors->visit(address->tensor, tensors->data);
+}
+
+void stmt_visit_tensors(Stmt *stmt, void (*visit)(Tensor *tensor, void *data), void *data) {
+    Tensor *first = NULL, *second = NULL, *last = NULL;
+    switch (stmt->kind) {
+    case STMT_ALLOCATE: last = stmt->allocate.tensor; break;
+    case STMT_CREATE: last = stmt->created; break;
+    case STMT_COPY: first = stmt->copy.from, last = stmt->copy.to; break;
+    case STMT_TRANSFER: first = stmt->transfer.exchange.input, last = stmt->transfer.exchange.output; break;
+    case STMT_LIBRARY: first = stmt->library.a, second = stmt->library.b, last = stmt->library.out; break;
+    default: stmt_visit_addresses(stmt, visit_addressed, &(TensorVisit){visit, data});
+    }
+    if (first) visit(first, data);
+    if (second) visit(second, data);
+    if (last) visit(last, data);
+}
+
 static void rewrite_expr(const Expr **expr, void *rewrite) {
     *expr = expr_rewrite(rewrite, *expr);
 }
@@ -202,38 +228,23 @@ typedef struct {
     Table seen;
 } TensorSearch;
 
-static void found_tensor(TensorSearch *search, Tensor *tensor) {
-    if (tensor && table_add(search->ctx, &search->seen, tensor)) PUSH(search->ctx, *search->found, tensor);
+static void found_tensor(Tensor *tensor, void *data) {
+    TensorSearch *search = data;
+    if (table_add(search->ctx, &search->seen, tensor)) PUSH(search->ctx, *search->found, tensor);
 }
 
 static void search_expr(const Expr **expr, void *search) {
     if (!(*expr)->loads) return;
-    if ((*expr)->op == OP_LOAD) found_tensor(search, (*expr)->tensor);
+    if ((*expr)->op == OP_LOAD) found_tensor((*expr)->tensor, search);
     for (int at = 0; at < (*expr)->count; at++) {
         const Expr *operand = (*expr)->args[at];
         search_expr(&operand, search);
     }
 }
 
-static void search_address(Pointer *address, bool writes, void *search) {
-    (void)writes;
-    found_tensor(search, address->tensor);
-}
-
 static void search_stmt(Stmt *stmt, void *search) {
     stmt_visit_exprs(stmt, search_expr, search);
-    stmt_visit_addresses(stmt, search_address, search);
-    if (stmt->kind == STMT_CREATE) found_tensor(search, stmt->created);
-    if (stmt->kind == STMT_ALLOCATE) found_tensor(search, stmt->allocate.tensor);
-    if (stmt->kind == STMT_COPY) found_tensor(search, stmt->copy.from), found_tensor(search, stmt->copy.to);
-    if (stmt->kind == STMT_TRANSFER) {
-        found_tensor(search, stmt->transfer.exchange.input);
-        found_tensor(search, stmt->transfer.exchange.output);
-    }
-    if (stmt->kind != STMT_LIBRARY) return;
-    found_tensor(search, stmt->library.a);
-    found_tensor(search, stmt->library.b);
-    found_tensor(search, stmt->library.out);
+    stmt_visit_tensors(stmt, found_tensor, search);
 }
 
 void block_tensors(Context *ctx, Block block, Tensors *found) {

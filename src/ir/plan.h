@@ -224,6 +224,9 @@ void stmt_visit_exprs(Stmt *stmt, void (*visit)(const Expr **expr, void *data), 
 /* Calls `visit` for each address of a gemm or a foreign statement. What it writes, it may also read. */
 void stmt_visit_addresses(Stmt *stmt, void (*visit)(Pointer *address, bool writes, void *data), void *data);
 
+/* Calls `visit` for each tensor that the statement takes whole or by address, with a result last. */
+void stmt_visit_tensors(Stmt *stmt, void (*visit)(Tensor *tensor, void *data), void *data);
+
 /* Rewrites every expression in the block, in place. */
 void block_rewrite(Block block, Rewrite *rewrite);
 

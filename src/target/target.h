@@ -9,10 +9,11 @@ typedef struct {
     /* The machine to plan for unless the user names one; NULL in the interpreter, which takes graphs. */
     const Machine *(*default_machine)(void);
     bool (*plans_for)(const Machine *machine);
-    bool (*runs_here)(const Machine *machine);
-    const Pass *const *passes; /* after the common ones, up to a NULL */
-    const char *flags;         /* for the C compiler, beside the machine's; separated by spaces */
-    bool takes_collectives;    /* and no functions; it writes files that nothing here runs */
+    bool (*runs_here)(const Machine *machine); /* NULL in a program's own target, which only writes files */
+    const Pass *last_common;                   /* NULL if it takes them all */
+    const Pass *const *passes;                 /* after the common ones, up to a NULL */
+    const char *flags;      /* for the C compiler, beside the machine's; separated by spaces */
+    bool takes_collectives; /* and no functions; it writes files that nothing here runs */
 } Target;
 
 const Target *target_named(const char *name); /* NULL if there is none */

@@ -193,6 +193,16 @@ static const Rule rules[] = {
     {"foreign", STMT_FOREIGN, false, parse_foreign},
 };
 
+const char *stmt_keyword(const Stmt *stmt) {
+    static const char *const libraries[] = {
+        [LIBRARY_FILL] = "fill", [LIBRARY_MATMUL] = "matmul", [LIBRARY_REDUCE] = "reduce"};
+    if (stmt->kind == STMT_LIBRARY) return libraries[stmt->library.kind];
+    if (stmt->kind == STMT_TRANSFER) return exchange_name(stmt->transfer.exchange.kind);
+    for (int at = 0; at < COUNT_OF(rules); at++)
+        if (rules[at].kind == stmt->kind) return rules[at].keyword;
+    return "store";
+}
+
 static const Rule *parse_keyword(Parser *parser) {
     if (at_store(parser)) return &store_rule;
     for (int at = 0; at < COUNT_OF(rules); at++)

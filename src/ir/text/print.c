@@ -165,8 +165,8 @@ static void print_transfer(Printer *printer, const Stmt *stmt) {
     if (stmt->transfer.stream) text_printf(printer->text, " stream %d", (int)stmt->transfer.stream);
 }
 
-static void print_declaration(Printer *printer, const char *word, const Tensor *tensor) {
-    text_printf(printer->text, "%s %s: ", word, tensor->name);
+static void print_declaration(Printer *printer, const Tensor *tensor) {
+    text_printf(printer->text, "%s %s: ", tensor_keyword(tensor), tensor->name);
     print_tensor_type(printer->text, tensor);
     if (tensor->scope != SCOPE_GLOBAL) put_name(printer, " ", scope_word(tensor->scope));
     if (tensor->storage) put_name(printer, " in ", storage_words[tensor->storage]);
@@ -241,7 +241,7 @@ static void print_simple_stmt(Printer *printer, const Stmt *stmt) {
     case STMT_WAIT: put_expr(printer, "wait ", stmt->event.number); break;
     case STMT_LABEL: put_name(printer, "label ", stmt->label); break;
     case STMT_JUMP: put_name(printer, "jump ", stmt->label); break;
-    case STMT_CREATE: print_declaration(printer, "create", stmt->created); break;
+    case STMT_CREATE: print_declaration(printer, stmt->created); break;
     case STMT_GEMM: print_gemm(printer->text, stmt->gemm); break;
     case STMT_FOREIGN: print_foreign(printer->text, stmt); break;
     default: break;
@@ -272,7 +272,7 @@ static void print_stmts(Printer *printer, Block block) {
 }
 
 static void print_tensor(Printer *printer, const Tensor *tensor) {
-    print_declaration(printer, tensor->inout ? "inout" : role_word(tensor->role), tensor);
+    print_declaration(printer, tensor);
     print_pos(printer, tensor->pos);
     put(printer, "\n");
 }

@@ -40,6 +40,10 @@ const char *role_word(Role role) {
     return role == ROLE_INPUT ? "input" : role == ROLE_OUTPUT ? "output" : "temp";
 }
 
+const char *tensor_keyword(const Tensor *tensor) {
+    return tensor->created ? "create" : tensor->inout ? "inout" : role_word(tensor->role);
+}
+
 const char *scope_word(Scope scope) {
     return scope == SCOPE_SHARED ? "shared" : scope == SCOPE_LOCAL ? "local" : "global";
 }
