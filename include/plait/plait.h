@@ -152,6 +152,12 @@ PLAIT_API void plait_set_default_sizes(PlaitOptions *options, bool on);
 PLAIT_API void plait_set_split(PlaitOptions *options, bool on);
 PLAIT_API void plait_set_pipeline(PlaitOptions *options, bool on);
 
+/* How code is built (docs/cache.md). NULL leaves each to PLAIT_BLAS, PLAIT_UNITS or PLAIT_BUILDER. */
+PLAIT_API void plait_set_blas(PlaitOptions *options,
+                              const char *choice); /* auto, on, off, a name or a path */
+PLAIT_API void plait_set_units(PlaitOptions *options, const char *choice); /* auto, one, kernel or a size */
+PLAIT_API void plait_set_builder(PlaitOptions *options, const char *name); /* direct or cmake */
+
 PLAIT_API void plait_set_verify(PlaitOptions *options, bool on);        /* checks the IR after each pass */
 PLAIT_API void plait_set_instrument(PlaitOptions *options, bool on);    /* times each kernel */
 PLAIT_API void plait_set_time_passes(PlaitOptions *options, bool on);   /* sends PLAIT_TIMES */
@@ -367,6 +373,9 @@ PLAIT_API const char *plait_pass_summary(int number);
 
 /* NULL if this computer can run what the target makes for the machine (NULL: its default); else why not. */
 PLAIT_API const PlaitError *plait_target_probe(const char *target, const char *machine);
+
+/* Writes the path of the BLAS that an SDFG would call here, cut to fit; or says why there is none. */
+PLAIT_API const PlaitError *plait_blas_probe(char *path, size_t capacity);
 
 #ifdef __cplusplus
 }

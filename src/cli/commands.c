@@ -1,4 +1,5 @@
 /* The commands that run nothing: build, opt, explain and targets. */
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -145,6 +146,18 @@ static void report_machines(json_t *list, const char *target, const char *defaul
     }
 }
 
+static void report_blas(Job *job) {
+    char path[PATH_MAX];
+    const PlaitError *obstacle = plait_blas_probe(path, sizeof path);
+    if (job->result)
+        json_object_set_new(job->result, "blas",
+                            json_pack("{so so}", "path", json_text(obstacle ? NULL : path), "reason",
+                                      json_text(obstacle ? obstacle->message : NULL)));
+    else
+        printf("\nBLAS: %s%s\n", obstacle ? "none: " : "", obstacle ? obstacle->message : path);
+    plait_error_free(obstacle);
+}
+
 bool command_targets(Job *job) {
     json_t *targets = result_list(job, "targets");
     for (int number = 0; plait_target_name(number); number++) {
@@ -158,5 +171,6 @@ bool command_targets(Job *job) {
         report_machines(json_object_get(object, "machines"), name, plait_target_machine(number));
         json_array_append_new(targets, object);
     }
+    report_blas(job);
     return true;
 }

@@ -32,7 +32,7 @@ static void print_command_help(const Command *command) {
 static void print_overview(void) {
     puts("Plait compiles tensor programs: it differentiates them, fuses them, and runs them or writes C.\n"
          "It also compiles collective algorithms: it proves them, predicts their time, runs them on several\n"
-         "ranks, and writes MSCCL XML.\n\n"
+         "ranks, and writes MSCCL XML. DaCe's SDFGs (.sdfg, .sdfgz) are taken as functions are.\n\n"
          "Usage: plait COMMAND FILE [OPTIONS]\n"
          "       plait COMMAND --help\n"
          "       plait --version\n\n"

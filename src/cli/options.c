@@ -7,6 +7,9 @@ static void set_function_option(const Job *job, FlagId id, PlaitOptions *options
     switch (id) {
     case FLAG_GRAD: plait_set_gradients(options, true); break;
     case FLAG_MACHINE: plait_set_machine(options, job->values[id]); break;
+    case FLAG_BLAS: plait_set_blas(options, job->values[id]); break;
+    case FLAG_UNITS: plait_set_units(options, job->values[id]); break;
+    case FLAG_BUILDER: plait_set_builder(options, job->values[id]); break;
     case FLAG_NO_SPLIT: plait_set_split(options, false); break;
     case FLAG_NO_PIPELINE: plait_set_pipeline(options, false); break;
     case FLAG_VERIFY: plait_set_verify(options, true); break;

@@ -28,6 +28,7 @@ typedef struct {
     const Sdfg *sdfg;
     const Machine *machine; /* that the options give; NULL if they leave it to the interpreter */
     Extensions extensions;
+    BuildSetup setup;
     VEC(const Pass *) passes;
     PassManager manager;
     bool stopped;
@@ -185,10 +186,13 @@ static void run_named_passes(Compile *compile) {
 static void run_passes(Context *ctx, Compile *compile) {
     const PlaitOptions *options = compile->options;
     PlaitModule *module = compile->module;
+    const BuildSetup setup = compile->setup =
+        build_setup(ctx, (BuildChoices){options->blas, options->units, options->builder}, module->ir);
     compile->manager =
         pipeline_manager((PassOptions){options->instrument, .loadable = compile->goal == GOAL_RUN,
                                        .no_split = options->no_split, .no_pipeline = options->no_pipeline,
-                                       .frozen = options->frozen.at, .frozen_count = options->frozen.count});
+                                       .frozen = options->frozen.at, .frozen_count = options->frozen.count,
+                                       .blas = setup.blas.path, .unit_operations = setup.unit_operations});
     compile->manager.verify = options->verify;
     compile->manager.after_pass = after_pass;
     compile->manager.data = compile;
@@ -206,10 +210,10 @@ static void run_passes(Context *ctx, Compile *compile) {
              (PlaitStep){time->name, time->is_analysis ? "analysis" : "pass", time->seconds});
 }
 
-static void load(Context *ctx, PlaitModule *module) {
+static void load(Context *ctx, PlaitModule *module, BuildSetup setup) {
     const double start = clock_seconds();
     const char *flags = format(ctx, "%s %s", module->target->flags, module->ir->machine->flags);
-    const NativeLibrary library = native_load(ctx, module->ir, flags);
+    const NativeLibrary library = native_build(ctx, module->ir, flags, setup);
     module->native = (NativeCode){
         .init = (LoadableInit *)native_symbol(ctx, library, LOADABLE_INIT),
         .run = (LoadableRun *)native_symbol(ctx, library, LOADABLE_RUN),
@@ -239,7 +243,7 @@ static void compile_entry(Context *ctx, Compile *compile) {
     if (compile->goal == GOAL_FILES && is_native && compile->program) note_unpinned_sizes(ctx, module->ir);
     if (compile->goal != GOAL_SIGNATURE) run_passes(ctx, compile);
     module_describe(module, compile->options->instrument && is_native);
-    if (to_run && is_native) load(ctx, module);
+    if (to_run && is_native) load(ctx, module, compile->setup);
     if (to_run && !is_native && compile->options->instrument)
         note(ctx, NOWHERE, "the interpreter has no kernels to time");
     if (to_run && !is_native && module->timers.count) {

@@ -201,6 +201,18 @@ void plait_set_pipeline(PlaitOptions *options, bool on) {
     if (options) options->no_pipeline = !on;
 }
 
+void plait_set_blas(PlaitOptions *options, const char *choice) {
+    if (options) options_set_name(options, &options->blas, choice);
+}
+
+void plait_set_units(PlaitOptions *options, const char *choice) {
+    if (options) options_set_name(options, &options->units, choice);
+}
+
+void plait_set_builder(PlaitOptions *options, const char *name) {
+    if (options) options_set_name(options, &options->builder, name);
+}
+
 void plait_set_verify(PlaitOptions *options, bool on) {
     if (options) options->verify = on;
 }

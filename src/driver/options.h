@@ -37,6 +37,7 @@ typedef struct {
 struct PlaitOptions {
     Context *ctx;
     const char *entry, *target, *machine; /* NULL for the default */
+    const char *blas, *units, *builder;   /* likewise */
     Defines defines;
     VEC(const char *) dumps, frozen;
     const PlaitArrays *inputs;
