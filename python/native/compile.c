@@ -106,14 +106,14 @@ static PyObject *compile_with(Compiler *compiler, const Request *request) {
 }
 
 PyObject *compiled_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"text",   "path", "entry", "constants", "gradients", "shapes",
-                            "target", "load", "ranks", "frozen",    NULL};
+    static char *names[] = {"text", "path",  "entry",  "constants", "gradients", "shapes",  "target",
+                            "load", "ranks", "frozen", "blas",      "units",     "builder", NULL};
     PyObject *text, *path = Py_None, *constants = NULL, *shapes = Py_None, *frozen = NULL, *compiled = NULL;
-    const char *entry = NULL, *target = "cpu";
+    const char *entry = NULL, *target = "cpu", *blas = NULL, *units = NULL, *builder = NULL;
     int gradients = false, load = true, ranks = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$zO!pOspiO!:Module", names, &text, &path,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$zO!pOspiO!zzz:Module", names, &text, &path,
                                      &entry, &PyDict_Type, &constants, &gradients, &shapes, &target, &load,
-                                     &ranks, &PyTuple_Type, &frozen))
+                                     &ranks, &PyTuple_Type, &frozen, &blas, &units, &builder))
         return NULL;
     Request request = {.state = PyType_GetModuleState(type)};
     if (read_source(&request, text, path) && read_options(&request, entry, constants, ranks) &&
@@ -121,6 +121,9 @@ PyObject *compiled_new(PyTypeObject *type, PyObject *arguments, PyObject *keywor
         (shapes == Py_None || read_shapes(&request, shapes))) {
         plait_set_gradients(request.options, gradients);
         plait_set_target(request.options, target);
+        plait_set_blas(request.options, blas);
+        plait_set_units(request.options, units);
+        plait_set_builder(request.options, builder);
         compiled = compile_with(load ? plait_compile : plait_generate, &request);
     }
     request_free(&request);

@@ -12,7 +12,7 @@ static void put(PyObject **tuple, int at, PyObject *item) {
     if (!item || PyTuple_SetItem(*tuple, at, item) < 0) Py_CLEAR(*tuple);
 }
 
-static PyObject *tuple_of(const int64_t *numbers, int count) {
+PyObject *tuple_of(const int64_t *numbers, int count) {
     PyObject *tuple = PyTuple_New(count);
     for (int at = 0; tuple && at < count; at++) put(&tuple, at, PyLong_FromLongLong(numbers[at]));
     return tuple;
@@ -24,6 +24,15 @@ static const char *role_of(const PlaitArgument *argument) {
     return names[argument->role];
 }
 
+static const char *passing_of(const PlaitArgument *argument) {
+    static const char *const names[] = {[PLAIT_AS_ARRAY] = "array",
+                                        [PLAIT_AS_SCALAR] = "scalar",
+                                        [PLAIT_AS_SYMBOL] = "symbol",
+                                        [PLAIT_AS_RANK] = "rank",
+                                        [PLAIT_AS_RANKS] = "ranks"};
+    return names[argument->passing];
+}
+
 static PyObject *get_arguments(Compiled *compiled, void *unused) {
     (void)unused;
     const int count = plait_info(compiled->handle)->argument_count;
@@ -31,8 +40,9 @@ static PyObject *get_arguments(Compiled *compiled, void *unused) {
     for (int number = 0; tuple && number < count; number++) {
         const PlaitArgument *each = plait_argument(compiled->handle, number);
         put(&tuple, number,
-            PyObject_CallFunction(type, "((ssisIIs))", each->name, plait_type_name(each->type), each->rank,
-                                  role_of(each), each->read_by, each->written_by, each->declaration));
+            PyObject_CallFunction(type, "((ssisIIssiN))", each->name, plait_type_name(each->type), each->rank,
+                                  role_of(each), each->read_by, each->written_by, each->declaration,
+                                  passing_of(each), each->position, PyBool_FromLong(each->has_strides)));
     }
     return tuple;
 }
@@ -53,6 +63,11 @@ static PyObject *get_entry(Compiled *compiled, void *unused) {
 static PyObject *get_from_cache(Compiled *compiled, void *unused) {
     (void)unused;
     return PyBool_FromLong(plait_info(compiled->handle)->from_cache);
+}
+
+static PyObject *get_is_sdfg(Compiled *compiled, void *unused) {
+    (void)unused;
+    return PyBool_FromLong(plait_info(compiled->handle)->is_sdfg);
 }
 
 static PyObject *get_notes(Compiled *compiled, void *unused) {
@@ -81,16 +96,47 @@ static PyObject *compiled_explanation(Compiled *compiled, PyObject *unused) {
     return text_of_kind(compiled, PLAIT_TEXT_EXPLANATION);
 }
 
-static PyObject *compiled_files(Compiled *compiled, PyObject *unused) {
-    (void)unused;
+static PyObject *by_file(Compiled *compiled, bool kinds) {
     PyObject *files = PyDict_New();
     const PlaitFile *file;
     for (int number = 0; files && (file = plait_file(compiled->handle, number)); number++) {
-        PyObject *text = text_of(file->text);
+        PyObject *text = text_of(kinds ? file->kind : file->text);
         if (!text || PyDict_SetItemString(files, file->name, text) < 0) Py_CLEAR(files);
         Py_XDECREF(text);
     }
     return files;
+}
+
+static PyObject *compiled_files(Compiled *compiled, PyObject *unused) {
+    (void)unused;
+    return by_file(compiled, false);
+}
+
+static PyObject *compiled_file_kinds(Compiled *compiled, PyObject *unused) {
+    (void)unused;
+    return by_file(compiled, true);
+}
+
+static PyObject *compiled_timers(Compiled *compiled, PyObject *unused) {
+    (void)unused;
+    int timers = 0;
+    while (plait_timer(compiled->handle, timers, NULL, NULL)) timers++;
+    PyObject *tuple = PyTuple_New(timers);
+    for (int number = 0; tuple && number < timers; number++) {
+        double seconds = 0;
+        int64_t count = 0;
+        const char *name = plait_timer(compiled->handle, number, &seconds, &count);
+        put(&tuple, number, Py_BuildValue("NdL", text_of(name), seconds, (long long)count));
+    }
+    return tuple;
+}
+
+static PyObject *compiled_reset(Compiled *compiled, PyObject *unused) {
+    (void)unused;
+    PyThreadState *thread = leave_python();
+    plait_reset(compiled->handle);
+    return_to_python(thread);
+    Py_RETURN_NONE;
 }
 
 /* ---- Sizes and shapes, from the shapes of the forward function's inputs ---- */
@@ -154,6 +200,10 @@ static PyObject *compiled_shapes(Compiled *compiled, PyObject *input_shapes) {
 
 static PyMethodDef methods[] = {
     {"bind", METHOD(compiled_bind), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"bind_sdfg", METHOD(compiled_bind_sdfg), METH_O, NULL},
+    {"file_kinds", METHOD(compiled_file_kinds), METH_NOARGS, NULL},
+    {"timers", METHOD(compiled_timers), METH_NOARGS, NULL},
+    {"reset", METHOD(compiled_reset), METH_NOARGS, NULL},
     {"sizes", METHOD(compiled_sizes), METH_O, NULL},
     {"shapes", METHOD(compiled_shapes), METH_O, NULL},
     {"ir", METHOD(compiled_ir), METH_NOARGS, NULL},
@@ -163,9 +213,13 @@ static PyMethodDef methods[] = {
 };
 
 static PyGetSetDef attributes[] = {
-    {"entry", .get = (getter)get_entry},           {"arguments", .get = (getter)get_arguments},
-    {"size_names", .get = (getter)get_size_names}, {"from_cache", .get = (getter)get_from_cache},
-    {"notes", .get = (getter)get_notes},           {0},
+    {"entry", .get = (getter)get_entry},
+    {"arguments", .get = (getter)get_arguments},
+    {"size_names", .get = (getter)get_size_names},
+    {"from_cache", .get = (getter)get_from_cache},
+    {"notes", .get = (getter)get_notes},
+    {"is_sdfg", .get = (getter)get_is_sdfg},
+    {0},
 };
 
 static PyType_Slot slots[] = {{Py_tp_new, compiled_new},
@@ -175,9 +229,17 @@ static PyType_Slot slots[] = {{Py_tp_new, compiled_new},
                               {0}};
 static PyType_Spec spec = {"plait._native.Module", sizeof(Compiled), 0, Py_TPFLAGS_DEFAULT, slots};
 
-static PyStructSequence_Field argument_fields[] = {
-    {"name", NULL},    {"dtype", NULL},      {"rank", NULL},        {"role", NULL},
-    {"read_by", NULL}, {"written_by", NULL}, {"declaration", NULL}, {0}};
+static PyStructSequence_Field argument_fields[] = {{"name", NULL},
+                                                   {"dtype", NULL},
+                                                   {"rank", NULL},
+                                                   {"role", NULL},
+                                                   {"read_by", NULL},
+                                                   {"written_by", NULL},
+                                                   {"declaration", NULL},
+                                                   {"passing", NULL},
+                                                   {"position", NULL},
+                                                   {"has_strides", NULL},
+                                                   {0}};
 static PyStructSequence_Desc argument_description = {"plait._native.Argument", NULL, argument_fields,
                                                      COUNT_OF(argument_fields) - 1};
 

@@ -41,7 +41,7 @@ static int fill_module(PyObject *module) {
                         add_options(module) && add_topology(module) && add_chunks(module) &&
                         add_ref(module) && add_schedule(module) && add_simulation(module) &&
                         add_exit(module) && add_compiled(module) && add_binding(module) && add_fork(module) &&
-                        add_communicator(module);
+                        add_sdfg_binding(module) && add_communicator(module);
     return filled ? 0 : -1;
 }
 

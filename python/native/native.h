@@ -24,6 +24,7 @@ enum {
     MODULE_TYPE,
     ARGUMENT_TYPE,
     BINDING_TYPE,
+    SDFG_BINDING_TYPE,
     COMMUNICATOR_TYPE,
     TYPE_COUNT
 };
@@ -115,10 +116,11 @@ void return_to_python(PyThreadState *thread);
 int usable_threads(int asked); /* 1 in a child that has lost OpenMP's workers */
 bool add_fork(PyObject *module);
 
-/* ---- compiled.c, bind.c, comm.c, simulation.c, chunks.c, ref.c, exit.c ---- */
+/* ---- compiled.c, bind.c, sdfg_call.c, comm.c, simulation.c, chunks.c, ref.c, exit.c ---- */
 
 bool add_compiled(PyObject *module);
 bool add_binding(PyObject *module);
+bool add_sdfg_binding(PyObject *module);
 bool add_communicator(PyObject *module);
 bool add_simulation(PyObject *module);
 bool add_chunks(PyObject *module);

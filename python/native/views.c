@@ -47,19 +47,22 @@ static bool describe(State *state, const ViewRequest *request, const DlpackTenso
         return refuse(state, request, "has a type of element that Plait lacks");
     if (rank > MAX_AXES) return refuse(state, request, "has more than 8 axes");
     if (order && !order_fits(order, found)) return refuse(state, request, "has other axes than its order");
-    bool is_dense = true;
+    bool is_dense = true, has_whole_strides = found->strides != NULL;
     int inner_axis = found->rank;
     uint64_t expected = (uint64_t)unit;
     for (int at = rank - 1; at >= 0; at--) {
         const int axis = order ? order->axes[at] : at;
         const int64_t extent = view->shape[at] = found->shape[axis];
+        view->strides[at] = found->strides ? found->strides[axis] / unit : 0;
         if (extent == 1) continue;
+        has_whole_strides = has_whole_strides && view->strides[at] * unit == found->strides[axis];
         is_dense &= found->strides ? (uint64_t)found->strides[axis] == expected : axis < inner_axis;
         inner_axis = axis;
         expected *= (uint64_t)extent;
     }
     const uintptr_t misalignment = (uintptr_t)tensor->data & (uintptr_t)(found->bits / 8 - 1);
     view->is_plain = !expected || (is_dense && !misalignment);
+    view->is_plain_but_for_strides = has_whole_strides && !misalignment;
     return true;
 }
 
@@ -96,7 +99,7 @@ static bool open_buffer(State *state, PyObject *array, const ViewRequest *reques
                                 .shape = shape,
                                 .strides = buffer->strides ? strides : NULL};
     if (!describe(state, request, &found, buffer->itemsize, view)) return false;
-    view->is_plain &= !is_swapped;
+    if (is_swapped) view->is_plain = view->is_plain_but_for_strides = false;
     return true;
 }
 
@@ -172,9 +175,9 @@ static bool open_dlpack(State *state, PyObject *array, const ViewRequest *reques
         found.device_kind != DLPACK_PINNED_BY_ROCM)
         return refuse(state, request, "is on another device than the CPU");
     if (!describe(state, request, &found, 1, view)) return false;
-    view->is_plain &= !is_negated;
+    if (is_negated) view->is_plain = view->is_plain_but_for_strides = false;
     if ((uintptr_t)view->tensor.data >= LOWEST_ADDRESS || !plait_tensor_elements(&view->tensor)) return true;
-    view->is_plain = false;
+    view->is_plain = view->is_plain_but_for_strides = false;
     if (protocol.is_torch && is_true(PyObject_CallMethod(array, "_is_zerotensor", NULL))) return true;
     PyErr_Clear();
     return refuse(state, request, "has no memory of its own");

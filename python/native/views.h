@@ -10,9 +10,11 @@ enum { MAX_AXES = 8 }; /* the language's limit */
 typedef struct {
     PlaitTensor tensor; /* its shape is the array below, so a view must not move */
     int64_t shape[MAX_AXES];
-    bool is_plain;     /* dense, aligned and holding its values as they are, so that code can run on it */
-    Py_buffer buffer;  /* held if buffer.obj is not NULL */
-    PyObject *capsule; /* from __dlpack__(), or NULL */
+    bool is_plain; /* dense, aligned and holding its values as they are, so that code can run on it */
+    bool is_plain_but_for_strides;
+    int64_t strides[MAX_AXES]; /* in elements, if it is that */
+    Py_buffer buffer;          /* held if buffer.obj is not NULL */
+    PyObject *capsule;         /* from __dlpack__(), or NULL */
 } View;
 
 /* Some of an array's axes, outermost first. Those left out must have length 1. */

@@ -1,6 +1,7 @@
 """Plait, a compiler for tensor programs and collective algorithms.
 
 `plait.compile` runs the former on NumPy arrays and torch tensors, and `plait.msccl` compiles the latter.
+`plait.compile` also takes DaCe's SDFGs, for which `plait.dace` has more.
 """
 
 import importlib
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from .errors import (
+    ArgumentError,
     InputError,
     InternalError,
     PlaitError,
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        if name in ("mhc", "msccl"):
+        if name in ("dace", "mhc", "msccl"):
             return importlib.import_module(f".{name}", __name__)
         if name not in _LAZY:
             raise AttributeError(f"module 'plait' has no attribute '{name}'")
@@ -46,6 +48,7 @@ os.register_at_fork(
 )
 
 __all__ = [
+    "ArgumentError",
     "Function",
     "InputError",
     "InternalError",

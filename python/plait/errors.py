@@ -24,6 +24,10 @@ class InputError(PlaitError, ValueError):
     """A program, a file or an array is wrong."""
 
 
+class ArgumentError(InputError, TypeError, KeyError):
+    """A call of an SDFG lacks an argument, has one twice, or has one of the wrong kind."""
+
+
 class ProgramError(InputError, AssertionError):
     """A chunk program is wrong, or passes a limit."""
 

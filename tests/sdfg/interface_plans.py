@@ -1,4 +1,4 @@
-"""Small plans with an interface, as IR text. The command, the C API and Python treat them as they do SDFGs."""
+"""Small plans with an interface, as IR text. The command and Python treat them as they do SDFGs."""
 
 import textwrap
 

@@ -1,9 +1,10 @@
-"""The command on what has an interface: where symbols come from, what is written back, and what is refused."""
+"""The command on what has an interface: where symbols come from, what it writes, and what it refuses."""
 
 import gzip
 
 import numpy as np
 import pytest
+
 from interface_plans import AXPY, COUNTS, PLACE, STRIDED, TOTAL
 
 X = np.arange(12.0).reshape(3, 4)
@@ -105,6 +106,12 @@ def test_what_is_kept_starts_as_zeros_and_is_not_written_back(plait):
         "__return": [1, 2],
         "x": [1, 2],
     }
+
+
+def test_run_and_bench_show_timers(plait):
+    assert "adding" in plait.ok("run", plait.write(TOTAL)).stdout
+    (timer,) = plait.json("bench", plait.write(TOTAL), "--repeat", 5, "--check")["timers"]
+    assert (timer["name"], timer["count"]) == ("adding", 1) and timer["seconds"] > 0
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,14 @@ import numbers
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from .program import Constant, Program
+
+if TYPE_CHECKING:
+    from ..dace import CompiledSDFG
+    from ..dace._sources import Source
 
 
 class Function:
@@ -86,13 +90,28 @@ def described(
     return _read(path), path, entry, values
 
 
-def compile(source: str | os.PathLike[str], entry: str | None = None, **constants: Constant) -> Function:
-    """Makes a callable of a function in Plait's language.
+def compile(source: Source, entry: str | None = None, **constants: Constant) -> Function | CompiledSDFG:
+    """Makes a callable of a function in Plait's language, or of an SDFG.
 
     `source` is the text of a program or the path of a file; a string with a brace or a newline is text.
     `entry` names the function if there are several. Each keyword sets a constant or pins a size.
 
     The syntax and the signature are checked now. The body is compiled at the first call, and again for new
     values of the sizes that do not only lead a shape.
+
+    An SDFG may also be a `dace.SDFG` or a `@dace.program`. It is compiled now, for all values of the symbols
+    that no keyword pins, and is called as DaCe's compiled one is.
     """
-    return Function(Program(*described(source, entry, constants)))
+    if not isinstance(source, (str, os.PathLike)):
+        from ..dace import CompiledSDFG
+        from ..dace._sources import request_for
+
+        return CompiledSDFG(request_for(source, entry, constants))
+    description = described(source, entry, constants)
+    program = Program(*description)
+    if not program.declared.is_sdfg:
+        return Function(program)
+    from ..dace import CompiledSDFG
+    from ..dace._sources import Request
+
+    return CompiledSDFG(Request(*description))

@@ -18,7 +18,7 @@ Array = Any  # NumPy's own annotations differ too much between its versions
 
 
 @functools.cache
-def _dtype(name: str) -> np.dtype[Any]:
+def numpy_dtype(name: str) -> np.dtype[Any]:
     if name != "bf16":
         return np.dtype(bool if name == "bool" else f"{name[0]}{int(name[1:]) // 8}")
     try:
@@ -35,7 +35,7 @@ def as_array(parameter: Argument, value: object) -> Array:
         return np.asarray(value)
     number = value.item() if isinstance(value, np.generic) else value
     check_number(parameter, number)
-    return np.array(number, _dtype(parameter.dtype))
+    return np.array(number, numpy_dtype(parameter.dtype))
 
 
 def _exportable(parameter: Argument, array: Array) -> Array:
@@ -60,7 +60,7 @@ def call(program: Program, arguments: Sequence[Any]) -> list[Array]:
     arrays, results = inputs.copy(), []
     for number in code.made:
         dtype = code.arguments[number].dtype
-        results.append(np.empty(shapes[number], _dtype(dtype)))
+        results.append(np.empty(shapes[number], numpy_dtype(dtype)))
         arrays.append(results[-1].view(np.uint16) if dtype == "bf16" else results[-1])
     torch = sys.modules.get("torch")
     threads = 0 if torch is None else torch.get_num_threads()

@@ -78,7 +78,7 @@ class Program:
         self, text: bytes, path: Path | None, entry: str | None, constants: dict[str, Constant]
     ) -> None:
         self._source = (text, path, entry, constants)
-        with _in_terms_of_python():
+        with in_terms_of_python():
             self.declared = _native.declare(text, path, entry, constants, self.ranks)
         self.name = self.declared.entry
         if not all(map(_in_forward, self.declared.arguments)):
@@ -124,7 +124,7 @@ class Program:
         return plan
 
     def code(self, input_shapes: Sequence[Shape], trained: Trained) -> Code:
-        with _in_terms_of_python():
+        with in_terms_of_python():
             sizes = self.declared.sizes(input_shapes)
         code = self._codes.get((trained, self._compiled_in(sizes)))
         if code is None:
@@ -140,7 +140,7 @@ class Program:
     def _compile(self, input_shapes: Sequence[Shape], trained: Trained) -> Code:
         text, path, entry, constants = self._source
         shapes = dict(zip(self.parameter_names, input_shapes))
-        with _in_terms_of_python():
+        with in_terms_of_python():
             module = _native.Module(
                 text,
                 path,
@@ -157,7 +157,7 @@ class Program:
 
 
 @contextlib.contextmanager
-def _in_terms_of_python() -> Iterator[None]:
+def in_terms_of_python() -> Iterator[None]:
     """The library's advice names options of the command."""
     try:
         yield

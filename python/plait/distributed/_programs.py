@@ -30,6 +30,8 @@ class GroupProgram(Program):
         self._group = _own_group(group)
         self.ranks = self._group.size()
         super().__init__(*description)
+        if self.declared.is_sdfg:
+            raise UnsupportedError(f"'{self.name}' is an SDFG, which only plait.compile() takes")
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"'{self.name}' is compiled for a process group, and so cannot be pickled")
