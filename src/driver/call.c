@@ -87,12 +87,6 @@ static void vet_workspace(Context *ctx, const Call *call) {
     memcpy(runner->vetted_sizes, runner->sizes.values, bytes);
 }
 
-static _Noreturn void fail_as_code_says(Context *ctx, const Call *call, int status) {
-    LoadableError *error = (LoadableError *)native_symbol(ctx, call->module->native.library, LOADABLE_ERROR);
-    fail(ctx, status == RUN_THREW ? STATUS_INPUT : STATUS_MACHINE, NOWHERE, "%s",
-         error(call->runner->state, status));
-}
-
 static void run_native(Context *ctx, const Call *call) {
     LoadableRun *run = call->module->native.run;
     Runner *runner = call->runner;
@@ -107,7 +101,9 @@ static void run_native(Context *ctx, const Call *call) {
         status = run(runner->state, &peers, call->function, call->data, runner->sizes.values, &detail);
     }
     if (status == RUN_OK || status == RUN_COMM_FAILED) return; /* the link has that error */
-    if (status < 0) fail_as_code_says(ctx, call, status);
+    if (status < 0)
+        fail(ctx, status == RUN_THREW ? STATUS_INPUT : STATUS_MACHINE, NOWHERE, "%s",
+             call->module->native.error(runner->state, status));
     const Callee *callee = &call->module->callees.at[call->function];
     if (status > callee->checks.count) fail_bug(ctx, "generated code returned status %d", status);
     const Stmt *check = callee->checks.at[status - 1];

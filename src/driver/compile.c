@@ -219,8 +219,8 @@ static void load(Context *ctx, PlaitModule *module, BuildSetup setup) {
         .run = (LoadableRun *)native_symbol(ctx, library, LOADABLE_RUN),
         .times = module->kernels.count ? (LoadableTimes *)native_symbol(ctx, library, LOADABLE_TIMES) : NULL,
         .timer = module->timers.count ? (LoadableTimer *)native_symbol(ctx, library, LOADABLE_TIMER) : NULL,
-        .exit = (LoadableExit *)native_symbol(ctx, library, LOADABLE_EXIT),
-        .library = library};
+        .error = (LoadableError *)native_symbol(ctx, library, LOADABLE_ERROR),
+        .exit = (LoadableExit *)native_symbol(ctx, library, LOADABLE_EXIT)};
     module->info.from_cache = library.from_cache;
     add_step(module, library.from_cache ? "cache hit" : "C compiler", "build", start);
 }

@@ -6,7 +6,6 @@
 #include <pthread.h>
 
 #include "driver/error.h"
-#include "driver/native.h"
 #include "driver/sdfg/signature.h"
 #include "ir/plan.h"
 #include "target/loadable.h"
@@ -32,8 +31,8 @@ typedef struct {
     LoadableRun *run;
     LoadableTimes *times; /* NULL unless instrumented */
     LoadableTimer *timer; /* NULL unless the module has timers */
+    LoadableError *error;
     LoadableExit *exit;
-    NativeLibrary library;
 } NativeCode;
 
 typedef struct {
