@@ -57,15 +57,15 @@ static bool has_length(PyObject *value) {
     return has;
 }
 
-static bool is_real(PlaitType type) {
-    return type == PLAIT_F16 || type == PLAIT_BF16 || type == PLAIT_F32 || type == PLAIT_F64;
+static bool is_integer(PlaitType type) {
+    return type >= PLAIT_I8 && type <= PLAIT_U64;
 }
 
 static bool read_number(const Call *call, const PlaitArgument *argument, PyObject *value, int number) {
     Slot *slot = &call->slots[number];
     PlaitTensor *tensor = &call->tensors[number];
     *tensor = (PlaitTensor){&slot->number, .type = PLAIT_F64};
-    PyObject *whole = !is_real(argument->type) && PyIndex_Check(value) ? PyNumber_Index(value) : NULL;
+    PyObject *whole = is_integer(argument->type) && PyIndex_Check(value) ? PyNumber_Index(value) : NULL;
     if (whole) {
         const bool fits = read_integer(whole, slot, &tensor->type);
         Py_DECREF(whole);
@@ -142,15 +142,21 @@ static PyObject *make_result(const Call *call, const PlaitArgument *argument, in
                                  : PyObject_CallFunction(maker, "(N)", tuple_of(shape, argument->rank));
 }
 
+/* A module with state makes this wait for another thread's call. */
+static bool find_sizes(const Call *call) {
+    PyThreadState *thread = leave_python();
+    const PlaitError *error = plait_infer_sizes_strided(call->module, call->tensors, call->strides,
+                                                        call->binding->count, call->sizes);
+    return_to_python(thread);
+    return !failed(call->state, error);
+}
+
 static bool make_results(const Call *call) {
     bool has_sizes = false;
     for (int number = 0; number < call->binding->count; number++) {
         const PlaitArgument *argument = plait_argument(call->module, number);
         if (argument->role != PLAIT_OUTPUT || call->slots[number].array) continue;
-        if (!has_sizes &&
-            failed(call->state, plait_infer_sizes_strided(call->module, call->tensors, call->strides,
-                                                          call->binding->count, call->sizes)))
-            return false;
+        if (!has_sizes && !find_sizes(call)) return false;
         has_sizes = true;
         PyObject *array = make_result(call, argument, number);
         const int outcome = array ? open_array(call, argument, array, number) : FAILED;
