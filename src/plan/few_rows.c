@@ -4,6 +4,7 @@
  * that all rows use. Both copies are compiled together, so no count of rows ever needs a new compile. */
 #include "base/text.h"
 #include "ir/ir_text.h"
+#include "plan/order.h"
 #include "plan/passes.h"
 #include "plan/rows.h"
 
@@ -129,8 +130,9 @@ static Block copy_for_few_rows(Function *fn, Block run, FewRows few) {
     Table copies = {0};
     block_tensors(ctx, run, &tensors);
     EACH (tensor, tensors) {
-        if (!confined_to(here, analysis_result(fn, ANALYSIS_USES), *tensor)) continue;
+        if ((*tensor)->created || !confined_to(here, analysis_result(fn, ANALYSIS_USES), *tensor)) continue;
         Tensor *copy = tensor_like(fn, format(ctx, "%s_few", (*tensor)->name), ROLE_TEMPORARY, *tensor);
+        copy->storage = (*tensor)->storage;
         limit_shape(ctx, few, copy);
         table_put(ctx, &copies, *tensor, copy);
     }
@@ -169,6 +171,7 @@ static void few_rows(Function *fn) {
     Context *ctx = fn->module->ctx;
     if (!fn->module->machine->parallel || fn->module->ranks) return;
     Block out = {0}, run = {0};
+    lift_declarations(ctx, fn->body);
     EACH (stmt, fn->body) {
         if (is_made_of_nests(*stmt)) {
             PUSH(ctx, run, *stmt);

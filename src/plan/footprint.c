@@ -68,6 +68,36 @@ static int narrow_list(const Narrowing *narrowing, const Alignment *alignment, c
     return length;
 }
 
+static bool fills_a_row(Context *ctx, Stmt *nest, const Expr *place, const Alignment *alignment, int depth) {
+    const Narrowing to_row = {.depth = depth};
+    Tensor *row = NEW(ctx, Tensor);
+    *row = *place->tensor;
+    row->rank = narrow_list(&to_row, alignment, place->tensor->shape, place->count, NULL, row->shape);
+    const Expr *subscripts[MAX_RANK];
+    narrow_list(&to_row, alignment, place->args, place->count, NULL, subscripts);
+    return place_covers_tensor(ctx, expr_load(ctx, row, subscripts, row->rank), nest->map.axes);
+}
+
+bool rows_start_afresh(Context *ctx, Block stmts, const Tensor *tensor, const Alignment *alignment,
+                       int depth) {
+    EACH (stmt, stmts) {
+        const Use use = use_of(uses_in(ctx, block_of(ctx, *stmt)), tensor);
+        if (!use.reads && !use.writes) continue;
+        if (!is_nest(*stmt)) /* a loop, which may not run at all */
+            return confined_to(uses_in(ctx, (*stmt)->body), uses_in(ctx, stmts), tensor) &&
+                   rows_start_afresh(ctx, (*stmt)->body, tensor, alignment, depth);
+        EACH (each, (*stmt)->body) {
+            const Stmt *store = *each;
+            if (expr_reads(store->store.value, tensor)) return false;
+            if (store->store.place->tensor != tensor) continue;
+            return (store->store.reducer == OP_NONE || store->store.fresh) &&
+                   fills_a_row(ctx, *stmt, store->store.place, alignment, depth);
+        }
+        return false;
+    }
+    return false;
+}
+
 void narrow_tensor(Context *ctx, Narrowing *narrowing, Tensor *tensor, const Alignment *alignment,
                    Scope scope) {
     const Tensor whole = *tensor;

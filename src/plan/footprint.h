@@ -34,6 +34,11 @@ const Alignment *footprint_get(const Footprint *footprint, const Tensor *tensor)
 const Tensor *footprint_conflict(Context *ctx, const Footprint *footprint, Stmt *nest, SharedAxes shared);
 void footprint_add(Context *ctx, Footprint *footprint, Stmt *nest, SharedAxes shared);
 
+/* Whether the statements write all of a row of the tensor before they read any of it. If not, and they run
+ * again, the tensor may carry values from one time to the next. */
+bool rows_start_afresh(Context *ctx, Block stmts, const Tensor *tensor, const Alignment *alignment,
+                       int depth);
+
 /* Makes a tensor's aligned subscripts address only what one iteration of the shared loops needs. The last
  * shared axis becomes `kept`, with that extent; the others, and all of them if `kept` is NULL, go. */
 typedef struct {

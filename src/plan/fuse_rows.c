@@ -12,6 +12,8 @@ typedef struct {
     const Uses *uses;
     Batches batches;
     int kernels;
+    Exprs varying; /* the variables that change from one time that the present block runs to the next */
+    bool repeated, one_thread;
 } Fusion;
 
 static void fuse_block(Fusion *fusion, Block *block, bool partials);
@@ -87,16 +89,58 @@ static void build_kernel(Fusion *fusion, RowGroup *group, Order *order, bool par
         else
             order_take(order, at);
     }
-    Block merges = {0};
-    PUSH(ctx, *out, row_group_kernel(fusion->fn, group, name, fusion->uses, &merges));
+    Block merges =
+        row_group_kernel(fusion->fn, group, (KernelSite){name, fusion->uses, fusion->repeated}, out);
     fuse_block(fusion, &merges, false);
     block_append(ctx, out, merges);
 }
 
 static void fuse_inside(Fusion *fusion, Stmt *stmt, bool partials) {
-    if (stmt->kind == STMT_LOOP || stmt->kind == STMT_WHILE || stmt->kind == STMT_IF)
-        fuse_block(fusion, &stmt->body, partials);
-    if (stmt->kind == STMT_IF) fuse_block(fusion, &stmt->branch.otherwise, partials);
+    const StmtKind kind = stmt->kind;
+    if (kind != STMT_LOOP && kind != STMT_WHILE && kind != STMT_IF && kind != STMT_TIMED) return;
+    Fusion inside = *fusion;
+    inside.repeated |= kind == STMT_LOOP || kind == STMT_WHILE;
+    inside.one_thread |= kind == STMT_LOOP && stmt->loop.one_thread;
+    if (kind == STMT_LOOP) PUSH(fusion->fn->module->ctx, inside.varying, stmt->loop.var);
+    fuse_block(&inside, &stmt->body, partials);
+    if (kind == STMT_IF) fuse_block(&inside, &stmt->branch.otherwise, partials);
+    fusion->kernels = inside.kernels;
+}
+
+static bool varies(const Fusion *fusion, const Expr *expr) {
+    EACH (var, fusion->varying)
+        if (expr_contains(expr, *var)) return true;
+    return expr->loads;
+}
+
+/* One line of light work whose length changes with a loop around it is a row of a triangular or ragged
+ * problem. Any such problem that fits in memory has rows too short for a team of threads. */
+static bool is_a_short_line(const Fusion *fusion, Stmt *nest) {
+    enum { LIGHT_ITERATION = 32 };
+    double iterations = 0;
+    EACH (axis, nest->map.axes) {
+        if (extent_limit(axis->extent) != UNLIMITED || counts_workers(axis->extent)) continue;
+        if (iterations > 0 || !varies(fusion, axis->extent)) return false;
+        iterations = extent_estimate(axis->extent);
+    }
+    return nest_work(fusion->fn->module->ctx, nest) <= LIGHT_ITERATION * iterations;
+}
+
+/* Notes what varies in the block, and which of its nests are to stay on one thread. */
+static void survey_block(Fusion *fusion, Block block) {
+    Context *ctx = fusion->fn->module->ctx;
+    EACH (stmt, block) fusion->repeated |= (*stmt)->kind == STMT_LABEL;
+    EACH (each, block) {
+        Stmt *stmt = *each;
+        if (stmt->kind == STMT_LET && fusion->repeated && varies(fusion, stmt->assign.value))
+            PUSH(ctx, fusion->varying, stmt->assign.var);
+        const Block nests = is_nest(stmt) || (fusion->one_thread && is_made_of_nests(stmt))
+                                ? nests_in(ctx, stmt)
+                                : (Block){0};
+        EACH (nest, nests)
+            if ((*nest)->map.executor == ON_ANY && (fusion->one_thread || is_a_short_line(fusion, *nest)))
+                (*nest)->map.executor = ON_ONE_THREAD;
+    }
 }
 
 static void fuse_next(Fusion *fusion, Order *order, bool partials, Block *out) {
@@ -133,6 +177,8 @@ static bool has_work_to_overlap(Context *ctx, const Order *order, const Stmt *tr
 
 static void fuse_block(Fusion *fusion, Block *block, bool partials) {
     Context *ctx = fusion->fn->module->ctx;
+    survey_block(fusion, *block);
+    lift_declarations(ctx, *block);
     Order order = order_of(ctx, *block);
     *block = (Block){0};
     while (order.ready.count) {

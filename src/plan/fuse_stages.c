@@ -11,6 +11,7 @@ typedef struct {
     Function *fn;
     const Stmt *kernel;
     const Uses *uses;
+    bool repeated; /* the block is in a loop inside the tile */
 } Stager;
 
 static RowUse row_use(Context *ctx, Item *item) {
@@ -43,7 +44,8 @@ static void narrow_to_one_row(const Stager *stager, Block nests, const Footprint
     EACH (tensor, tensors) {
         const Alignment *alignment = footprint_get(footprint, *tensor);
         if ((*tensor)->scope == SCOPE_SHARED && alignment->aligned &&
-            confined_to(here, stager->uses, *tensor))
+            confined_to(here, stager->uses, *tensor) &&
+            (!stager->repeated || rows_start_afresh(ctx, nests, *tensor, alignment, 1)))
             narrow_tensor(ctx, &narrowing, *tensor, alignment, SCOPE_LOCAL);
     }
     narrow_places(ctx, &narrowing, nests);
@@ -86,12 +88,13 @@ static void stage_block(const Stager *stager, Block *block) {
             continue;
         }
         PUSH(ctx, *block, order_take(&order, at));
-        if (LAST(*block)->kind == STMT_LOOP) stage_block(stager, &LAST(*block)->body);
+        if (LAST(*block)->kind == STMT_LOOP)
+            stage_block(&(Stager){stager->fn, stager->kernel, stager->uses, true}, &LAST(*block)->body);
     }
 }
 
 static void stage_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {
-    stage_block(&(Stager){fn, kernel, analysis_result(fn, ANALYSIS_USES)}, &tile_loop->body);
+    stage_block(&(Stager){fn, kernel, analysis_result(fn, ANALYSIS_USES), false}, &tile_loop->body);
 }
 
 static void fuse_stages(Function *fn) {

@@ -64,6 +64,15 @@ Stmt *nest_resetting(Context *ctx, const Stmt *store, Axes axes) {
     return nest_of(ctx, store->pos, addressing, place, OP_NONE, identity);
 }
 
+Axes axes_along(Context *ctx, Axes axes, const Expr *place) {
+    Axes along = {0};
+    for (int at = 0; at < place->count; at++)
+        EACH (axis, axes)
+            if (expr_contains(place->args[at], axis->var) && axes_find(along, axis->var) < 0)
+                PUSH(ctx, along, *axis);
+    return along;
+}
+
 bool store_reduces(const Stmt *store, const Expr *var) {
     return store->store.reducer != OP_NONE && !expr_contains(store->store.place, var);
 }
@@ -86,6 +95,36 @@ int64_t extent_limit(const Expr *extent) {
     if (extent->op != OP_MIN) return expr_integer_or(extent, UNLIMITED);
     const int64_t a = extent_limit(extent->args[0]), b = extent_limit(extent->args[1]);
     return a < b ? a : b;
+}
+
+const Expr *extent_not_negative(Context *ctx, const Expr *extent, Axes around) {
+    if (extent->op == OP_VAR || index_not_negative(ctx, extent, around)) return extent;
+    if (extent->op != OP_MIN) return expr_binary(ctx, OP_MAX, extent, expr_index(ctx, 0));
+    return expr_binary(ctx, OP_MIN,
+                       extent_not_negative(ctx, extent->args[0], around), /* for extent_limit() */
+                       extent_not_negative(ctx, extent->args[1], around));
+}
+
+static bool is_in_range(Context *ctx, const Expr *place, Axes axes) {
+    for (int at = 0; at < place->count; at++)
+        if (!index_within(ctx, place->args[at], place->tensor->shape[at], axes)) return false;
+    return place->count == place->tensor->rank;
+}
+
+const Expr *when_place_exists(Context *ctx, const Stmt *nest, const Stmt *store, Axes around) {
+    if (store->store.reducer == OP_NONE || store->store.fresh) return NULL;
+    const Expr *condition = NULL;
+    EACH (axis, nest->map.axes) {
+        if (!store_reduces(store, axis->var) ||
+            index_not_negative(ctx, expr_plus(ctx, axis->extent, -1), around))
+            continue;
+        const Expr *runs = expr_binary(ctx, OP_LT, expr_index(ctx, 0), axis->extent);
+        condition = condition ? expr_binary(ctx, OP_AND, condition, runs) : runs;
+    }
+    if (!condition) return NULL;
+    Axes known = axes_along(ctx, nest->map.axes, store->store.place);
+    EACH (counter, around) PUSH(ctx, known, *counter);
+    return is_in_range(ctx, store->store.place, known) ? NULL : condition;
 }
 
 bool counts_workers(const Expr *extent) {
@@ -136,13 +175,19 @@ double nest_work(Context *ctx, Stmt *nest) {
     return axes_estimate(nest->map.axes) * (arithmetic_cost(nest) + all_accesses(ctx, nest).count);
 }
 
+static double access_cost(Context *ctx, const Expr *place, const Expr *var, int lanes) {
+    if (!expr_contains(place, var)) return 1;
+    const Expr *stride = index_stride(ctx, place_offset(ctx, place), var);
+    const int64_t step = stride ? expr_integer_or(stride, 0) : 0;
+    return step == 1 ? 1 : step == -1 ? 2 : 1.5 * lanes;
+}
+
 double vector_cost(Context *ctx, Stmt *nest, Axis axis, int lanes) {
     const double extent = extent_estimate(axis.extent);
     const double vectors = ceil(extent / lanes);
     double per_vector = arithmetic_cost(nest), at_the_end = 0;
     const Accesses accesses = all_accesses(ctx, nest);
-    EACH (access, accesses)
-        per_vector += place_stride(ctx, access->place, axis.var) == STRIDE_OTHER ? 1.5 * lanes : 1;
+    EACH (access, accesses) per_vector += access_cost(ctx, access->place, axis.var, lanes);
     EACH (store, nest->body)
         if (store_reduces(*store, axis.var)) at_the_end += op_info(OP_LANE_ADD)->cost;
     return (vectors * per_vector + at_the_end) / extent;

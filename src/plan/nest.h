@@ -19,6 +19,9 @@ void nest_remove_axis(Stmt *nest, int at);
 /* The nest that gives a store's elements the identity of its reducer. */
 Stmt *nest_resetting(Context *ctx, const Stmt *store, Axes axes);
 
+/* Those of the axes that the place has, in its order. */
+Axes axes_along(Context *ctx, Axes axes, const Expr *place);
+
 /* Whether the store combines the iterations of that axis. */
 bool store_reduces(const Stmt *store, const Expr *var);
 
@@ -34,6 +37,13 @@ int64_t extent_limit(const Expr *extent);
 double extent_estimate(const Expr *extent);
 double axes_estimate(Axes axes);
 double tensor_estimate(const Tensor *tensor);
+
+/* The extent, or 0 in place of a negative one. `around` has the counters of the loops around it. */
+const Expr *extent_not_negative(Context *ctx, const Expr *extent, Axes around);
+
+/* A store with a reducer that is not fresh need only be in range if its nest has iterations. This is the bool
+ * that says so, or NULL if its place can be touched regardless. */
+const Expr *when_place_exists(Context *ctx, const Stmt *nest, const Stmt *store, Axes around);
 
 bool counts_workers(const Expr *extent); /* it depends on the number of threads */
 

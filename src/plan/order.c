@@ -44,6 +44,20 @@ Order order_of(Context *ctx, Block block) {
     return order;
 }
 
+void lift_declarations(Context *ctx, Block block) {
+    enum { MAX_PASSED = 64 };
+    for (int from = 1; from < block.count; from++) {
+        Stmt *stmt = block.at[from];
+        if (stmt->kind != STMT_LET && stmt->kind != STMT_CREATE) continue;
+        const Accesses loads = own_accesses(ctx, stmt);
+        for (int at = from; at > 0 && from - at < MAX_PASSED && is_made_of_nests(block.at[at - 1]); at--) {
+            if (loads.count && accesses_conflict(loads, all_accesses(ctx, block.at[at - 1]))) break;
+            block.at[at] = block.at[at - 1];
+            block.at[at - 1] = stmt;
+        }
+    }
+}
+
 Item *order_remove(Order *order, int at) {
     Item *item = order->ready.at[at];
     order->ready.count--;

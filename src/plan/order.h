@@ -21,6 +21,10 @@ typedef struct {
 
 Order order_of(Context *ctx, Block block);
 
+/* Moves each let and create ahead of the nests before it, unless they write what it reads, so that it does
+ * not keep them apart from those after it. */
+void lift_declarations(Context *ctx, Block block);
+
 /* Removes a ready item, and appends those that only waited for it. */
 Stmt *order_take(Order *order, int at);
 

@@ -5,7 +5,6 @@
 #include "plan/metadata.h"
 
 enum {
-    MAX_PARTIAL_ELEMENTS = 1 << 20,
     MAX_MEMBERS = 200,     /* keeps a kernel's function small enough for C compilers */
     LARGE_ROW = 16 * 1024, /* elements; past this, the axes inside a row are looked at too */
     HUGE_ROW = 64 * 1024,
@@ -30,16 +29,6 @@ static const Expr *largest_place(Context *ctx, Stmt *nest) {
         if (elements >= most) largest = access->place, most = elements;
     }
     return largest;
-}
-
-/* The nest's axes in the order in which the place has them. */
-static Axes axes_along(Context *ctx, const Stmt *nest, const Expr *place) {
-    Axes axes = {0};
-    for (int at = 0; at < place->count; at++)
-        EACH (axis, nest->map.axes)
-            if (expr_contains(place->args[at], axis->var) && axes_find(axes, axis->var) < 0)
-                PUSH(ctx, axes, *axis);
-    return axes;
 }
 
 static SharedAxes first_axes(Axes axes, int count) {
@@ -72,36 +61,20 @@ static int best_depth(Axes axes) {
     return depth;
 }
 
-bool store_needs_partials(Context *ctx, Member member, const Stmt *store) {
-    for (int at = 0; at < member.rows.count && store->store.reducer != OP_NONE; at++)
-        if (!place_separates(ctx, store->store.place, member.nest->map.axes, member.rows.vars[at]))
-            return true;
+bool nest_is_serial(Context *ctx, Stmt *nest) {
+    if (nest->map.executor != ON_ANY) return nest->map.executor == ON_ONE_THREAD;
+    const Accesses accesses = all_accesses(ctx, nest);
+    EACH (access, accesses)
+        if (access->tensor->storage == STORAGE_THREAD) return true;
     return false;
 }
 
-/* A reduction's result is no larger than a row, so its length need not be known. A scatter's may be any size.
- */
-static bool has_small_result(const Stmt *store) {
-    const Tensor *tensor = store->store.place->tensor;
-    for (int at = 0; at < tensor->rank && !store->store.fresh; at++)
-        if (extent_limit(tensor->shape[at]) == UNLIMITED) return false;
-    return tensor->rank < MAX_RANK && tensor_estimate(tensor) <= MAX_PARTIAL_ELEMENTS;
-}
-
 static const char *why_rows_meet(Context *ctx, Member member, bool partials) {
-    EACH (each, member.nest->body) {
-        const Stmt *store = *each;
-        const Expr *place = store->store.place;
-        const bool alone = member.nest->body.count == 1;
-        if (!store_needs_partials(ctx, member, store)) {
-            if (alone || store->store.reducer == OP_NONE) continue;
-        } else if (partials && alone && has_small_result(store) && place->count == place->tensor->rank &&
-                   (!store->store.fresh || place_covers_tensor(ctx, place, member.nest->map.axes))) {
-            continue;
-        }
-        return format(ctx, "rows meet in '%s', and a copy of that for each worker will not do",
-                      place->tensor->name);
-    }
+    EACH (store, member.nest->body)
+        if (store_needs_partials(ctx, member, *store) &&
+            !(partials && store_can_have_partials(ctx, member.nest, *store)))
+            return format(ctx, "rows meet in '%s', and a copy of that for each worker will not do",
+                          (*store)->store.place->tensor->name);
     return NULL;
 }
 
@@ -125,9 +98,12 @@ static SharedAxes rows_along(Context *ctx, Stmt *nest, Axes axes, bool partials)
 }
 
 static SharedAxes best_rows(Context *ctx, Stmt *nest, bool partials) {
-    SharedAxes rows = rows_along(ctx, nest, axes_along(ctx, nest, largest_place(ctx, nest)), partials);
+    if (nest_is_serial(ctx, nest)) return (SharedAxes){0};
+    SharedAxes rows =
+        rows_along(ctx, nest, axes_along(ctx, nest->map.axes, largest_place(ctx, nest)), partials);
     if (!rows.count)
-        rows = rows_along(ctx, nest, axes_along(ctx, nest, LAST(nest->body)->store.place), partials);
+        rows =
+            rows_along(ctx, nest, axes_along(ctx, nest->map.axes, LAST(nest->body)->store.place), partials);
     EACH (axis, nest->map.axes)
         if (!rows.count && are_rows(ctx, nest, (SharedAxes){1, {axis->var}}, partials))
             rows = (SharedAxes){1, {axis->var}};
@@ -160,7 +136,8 @@ static bool rows_fit(const RowGroup *group, const Stmt *nest, SharedAxes rows) {
 static SharedAxes rows_in_group(Context *ctx, const RowGroup *group, const Footprint *footprint, Stmt *nest,
                                 bool partials) {
     /* A kernel without rows has one core, so large work does not join it for the sake of a scalar. */
-    if (!group->depth && nest_work(ctx, nest) >= 2 * WORK_PER_WORKER) return best_rows(ctx, nest, partials);
+    if (!group->depth && (nest->map.executor != ON_ANY || nest_work(ctx, nest) >= 2 * WORK_PER_WORKER))
+        return best_rows(ctx, nest, partials);
     const Accesses accesses = all_accesses(ctx, nest);
     EACH (access, accesses) {
         const Alignment *known = footprint_get(footprint, access->tensor);
@@ -172,17 +149,34 @@ static SharedAxes rows_in_group(Context *ctx, const RowGroup *group, const Footp
     }
     const SharedAxes own = best_rows(ctx, nest, partials);
     if (rows_fit(group, nest, own) || !group->depth) return own;
-    return first_axes(axes_along(ctx, nest, largest_place(ctx, nest)), group->depth);
+    return first_axes(axes_along(ctx, nest->map.axes, largest_place(ctx, nest)), group->depth);
 }
 
-/* In a loop, a row must stay with the same elements from one iteration to the next. */
-static bool stores_stay_in_their_rows(Context *ctx, Member member, Exprs fixed) {
+/* In a loop, a row must stay with the same elements from one iteration to the next, and read no other's. */
+static bool stays_in_its_rows(Context *ctx, const Footprint *footprint, Member member, Exprs fixed) {
     EACH (store, member.nest->body) {
-        const Alignment alignment = alignment_of(ctx, member.nest, member.rows, (*store)->store.place);
+        const Alignment *alignment = footprint_get(footprint, (*store)->store.place->tensor);
         for (int at = 0; at < member.rows.count; at++)
-            if (!alignment.aligned || !is_made_of(ctx, alignment.offset[at], fixed)) return false;
+            if (!alignment->aligned || !is_made_of(ctx, alignment->offset[at], fixed)) return false;
     }
     return true;
+}
+
+/* Inside a kernel without rows, the nest would have one core. */
+static bool is_better_outside_its_loop(Context *ctx, Member member, bool partials) {
+    return !member.rows.count && nest_work(ctx, member.nest) >= 2 * WORK_PER_WORKER &&
+           best_rows(ctx, member.nest, partials).count;
+}
+
+static const char *why_not_a_loop_of_rows(Context *ctx, const RowGroup *group, const Stmt *loop,
+                                          Exprs fixed) {
+    if (group->depth && loop->loop.one_thread) return "it runs on one thread";
+    for (int at = 0; at < group->depth; at++)
+        if (!is_made_of(ctx, group->extents[at], fixed)) return "the loop changes the number of rows";
+    const char *reason = NULL;
+    EACH (child, loop->body)
+        if (!reason && !is_nest(*child)) reason = why_not_a_loop_of_rows(ctx, group, *child, fixed);
+    return reason;
 }
 
 /* Rows that a small nest chose may be the columns of a large one, which a tile would then cross in strides.
@@ -191,7 +185,7 @@ static bool would_run_down_columns(Context *ctx, Member member, bool partials) {
     if (!member.rows.count) return false;
     const Axis tiled = axis_of(member.nest, member.rows.vars[member.rows.count - 1]);
     const Expr *largest = largest_place(ctx, member.nest);
-    double column = axes_estimate(axes_along(ctx, member.nest, largest));
+    double column = axes_estimate(axes_along(ctx, member.nest->map.axes, largest));
     for (int at = 0; at < member.rows.count; at++)
         if (expr_contains(largest, member.rows.vars[at]))
             column /= extent_estimate(axis_of(member.nest, member.rows.vars[at]).extent);
@@ -205,6 +199,7 @@ static bool would_run_down_columns(Context *ctx, Member member, bool partials) {
 static const char *why_not_a_member(Context *ctx, const RowGroup *group, const Footprint *footprint,
                                     Member member, bool partials) {
     if (!rows_fit(group, member.nest, member.rows)) return "it runs over other rows";
+    if (group->depth && nest_is_serial(ctx, member.nest)) return "it runs on one thread";
     const Tensor *conflict =
         group->depth ? footprint_conflict(ctx, footprint, member.nest, member.rows) : NULL;
     if (conflict) return format(ctx, "it needs '%s' from more than its own row", conflict->name);
@@ -218,15 +213,19 @@ const char *row_group_admit(Context *ctx, RowGroup *group, Stmt *stmt, bool part
     const Block nests = nests_in(ctx, stmt);
     const bool in_loop = !is_nest(stmt);
     const Exprs fixed = in_loop ? free_symbols(ctx, block_of(ctx, stmt)) : (Exprs){0};
+    const char *reason = in_loop ? why_not_a_loop_of_rows(ctx, group, stmt, fixed) : NULL;
+    if (reason) return reason;
     Footprint trial = {.base = &group->footprint};
     VEC(Member) members = {0};
     EACH (nest, nests) {
         const Member member = {*nest, rows_in_group(ctx, group, &trial, *nest, partials && !in_loop)};
-        const char *reason = why_not_a_member(ctx, group, &trial, member, partials && !in_loop);
+        reason = why_not_a_member(ctx, group, &trial, member, partials && !in_loop);
         if (reason) return reason;
-        if (in_loop && !stores_stay_in_their_rows(ctx, member, fixed))
-            return "the loop moves values between rows";
         footprint_add(ctx, &trial, *nest, member.rows);
+        if (in_loop && !stays_in_its_rows(ctx, &trial, member, fixed))
+            return "the loop moves values between rows";
+        if (in_loop && is_better_outside_its_loop(ctx, member, partials))
+            return "its sums need partial results";
         PUSH(ctx, members, member);
     }
     if (!join) return NULL;

@@ -15,12 +15,12 @@ typedef struct {
 typedef struct Region {
     struct Region *parent;
     Block out;
-    Table known;      /* expression to Known */
-    Table needed;     /* expression to the number of its users here */
-    const Uses *uses; /* of a loop; NULL in other blocks */
-    bool masked;      /* it is or is inside a masked block */
-    bool passable;    /* values may move out through it */
-    bool may_be_empty;
+    Table known;       /* expression to Known */
+    Table needed;      /* expression to the number of its users here */
+    const Uses *uses;  /* of a loop; NULL in other blocks */
+    bool masked;       /* it is or is inside a masked block */
+    bool passable;     /* values may move out through it */
+    bool may_be_empty; /* or may have been left before the present statement */
 } Region;
 
 typedef struct {
@@ -32,7 +32,7 @@ typedef VEC(Write) Writes;
 typedef struct {
     Function *fn;
     Table writes;  /* tensor to Writes */
-    Table homes;   /* variable to the Region that declares it */
+    Table homes;   /* variable or created tensor to the Region that declares it */
     Table mutable; /* the variables that some set changes */
     int time;
     Pos pos;
@@ -84,12 +84,13 @@ static void remember(Sharer *sharer, Region *region, const Expr *expr, const Exp
 static bool always_in_range(const Expr *load) {
     for (int at = 0; at < load->count; at++)
         if (load->args[at]->count || expr_integer_or(load->tensor->shape[at], 0) < 1) return false;
-    return load->tensor->scope != SCOPE_GLOBAL;
+    return load->tensor->scope != SCOPE_GLOBAL || !load->tensor->rank;
 }
 
 static bool can_leave(const Sharer *sharer, const Region *region, const Expr *expr) {
     if (expr->op == OP_VAR) return table_get(&sharer->homes, expr) != region;
     if (expr->lanes > 1 && region->masked && !region->parent->masked) return false;
+    if (expr->op == OP_LOAD && table_get(&sharer->homes, expr->tensor) == region) return false;
     if (expr->op == OP_LOAD && region->uses &&
         (use_of(region->uses, expr->tensor).writes || (region->may_be_empty && !always_in_range(expr))))
         return false;
@@ -179,13 +180,19 @@ static void share_expr(const Expr **expr, void *data) {
     *expr = shared(visit->sharer, visit->region, visit->region, *expr);
 }
 
+static bool addresses_itself(const Expr *place) {
+    for (int at = 0; at < place->count; at++)
+        if (expr_reads(place->args[at], place->tensor)) return true;
+    return false;
+}
+
 static void share_store(Sharer *sharer, Region *region, Stmt *stmt) {
     const Expr *place = stmt->store.place;
     const Expr *value = shared(sharer, region, region, stmt->store.value);
     const bool forwards = stmt->store.reducer == OP_NONE && users(region, place) > 1 &&
                           value->lanes == place->lanes && value->type == place->type &&
                           !expr_contains(stmt->store.value, place) && !uses_mutable(sharer, place) &&
-                          is_contiguous(sharer->fn->module->ctx, place);
+                          !addresses_itself(place) && is_contiguous(sharer->fn->module->ctx, place);
     if (forwards && (value->size > 1 || value->loads || uses_mutable(sharer, value)))
         value = bind(sharer, region, value, place->tensor->name);
     stmt->store.value = value;
@@ -218,7 +225,12 @@ static void share_inside(Sharer *sharer, Region *outer, Stmt *stmt, Block *block
 /* A loop's test is evaluated anew each time, and a map's extents size its workers' memory. */
 static bool may_name_operands(const Sharer *sharer, const Stmt *stmt) {
     if (stmt->kind == STMT_LOOP) return !stmt->loop.end->loads && !uses_mutable(sharer, stmt->loop.end);
-    return stmt->kind != STMT_WHILE && stmt->kind != STMT_MAP && stmt->kind != STMT_PREFETCH;
+    return stmt->kind != STMT_WHILE && stmt->kind != STMT_MAP && stmt->kind != STMT_PREFETCH &&
+           stmt->kind != STMT_CREATE;
+}
+
+static void find_exit(Stmt *stmt, void *found) {
+    *(bool *)found |= stmt->kind == STMT_JUMP || stmt->kind == STMT_CHECK;
 }
 
 static void share_stmt(Sharer *sharer, Region *region, Stmt *stmt) {
@@ -228,6 +240,11 @@ static void share_stmt(Sharer *sharer, Region *region, Stmt *stmt) {
         share_store(sharer, region, stmt);
         return;
     }
+    if (stmt->kind == STMT_LABEL) region->known = (Table){0}; /* not every way here has computed them */
+    if (stmt->kind == STMT_CREATE) {
+        table_put(ctx, &sharer->homes, stmt->created, region);
+        record_write(sharer, stmt->created, NULL);
+    }
     const Accesses accesses = all_accesses(ctx, stmt);
     if (may_name_operands(sharer, stmt)) stmt_visit_exprs(stmt, share_expr, &(Visit){sharer, region});
     if (stmt->kind == STMT_LET) table_put(ctx, &sharer->homes, stmt->assign.var, region);
@@ -235,6 +252,8 @@ static void share_stmt(Sharer *sharer, Region *region, Stmt *stmt) {
     if (stmt->body.count) share_inside(sharer, region, stmt, &stmt->body);
     if (stmt->kind == STMT_IF) share_inside(sharer, region, stmt, &stmt->branch.otherwise);
     record_unknown_writes(sharer, accesses);
+    if (region->passable && !region->may_be_empty)
+        block_visit(block_of(ctx, stmt), find_exit, &region->may_be_empty);
 }
 
 static void share_block(Sharer *sharer, Region *region, Block *block) {

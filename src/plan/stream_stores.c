@@ -34,11 +34,12 @@ const Expr *when_to_stream(const Module *module, const Stmt *kernel, const Tenso
     Context *ctx = module->ctx;
     const int share = tensor->role == ROLE_TEMPORARY ? TEMPORARY_SHARE : RESULT_SHARE;
     const Expr *when = fills_share(module, bytes_of(ctx, tensor), share), *bytes = expr_index(ctx, 0);
-    if (!module->machine->far_cache_bytes || expr_equals(when, 0)) return NULL;
+    if (!module->machine->far_cache_bytes || tensor->created || expr_equals(when, 0)) return NULL;
     Tensors tensors = {0};
     block_tensors(ctx, kernel->body, &tensors);
     EACH (each, tensors)
-        if ((*each)->scope == SCOPE_GLOBAL && !counts_workers(tensor_elements(ctx, *each)))
+        if ((*each)->scope == SCOPE_GLOBAL && !(*each)->created &&
+            !counts_workers(tensor_elements(ctx, *each)))
             bytes = expr_add(ctx, bytes, bytes_of(ctx, *each));
     when = expr_binary(ctx, OP_AND, fills_share(module, bytes, KERNEL_SHARE), when);
     return expr_equals(when, 0) ? NULL : when;
@@ -107,6 +108,7 @@ static void stream_kernel(Function *fn, const Stmt *kernel) {
 static void stream_kernels(Function *fn, Block block) {
     EACH (stmt, block) {
         if ((*stmt)->kind == STMT_KERNEL) stream_kernel(fn, *stmt);
+        if ((*stmt)->kind == STMT_TIMED) stream_kernels(fn, (*stmt)->body);
         if ((*stmt)->kind != STMT_IF) continue;
         stream_kernels(fn, (*stmt)->body);
         stream_kernels(fn, (*stmt)->branch.otherwise);

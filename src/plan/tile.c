@@ -3,83 +3,22 @@
  *     map part on cores { reset the partial results; loop over the part's tiles { the nests, on one tile } }
  *
  * Parts depend only on the sizes and the thread count, and are merged in order, so results repeat. */
-#include <math.h>
-
 #include "base/text.h"
 #include "plan/rows.h"
 
-enum {
-    MOST_NEIGHBOURING_ROWS = 64,
-    LONG_SUM = 4096,
-    TILES_PER_PARTIAL = 512, /* a longer chain of additions would lose accuracy */
-};
+enum { MOST_NEIGHBOURING_ROWS = 64, LONG_SUM = 4096 };
 
 typedef struct {
     Function *fn;
     RowGroup *group;
-    const char *name;
+    KernelSite site;
     Pos pos;
     int64_t tile_rows;
     const Expr *parts, *part;
     const Expr *outer[MAX_SHARED_AXES], *first; /* the tile's place along each row axis */
     Axis row;
+    Partials partials;
 } Tiling;
-
-static bool sums_floats_over_rows(Context *ctx, const RowGroup *group) {
-    EACH (member, group->members) {
-        const Stmt *store = member->nest->body.at[0];
-        if (store->store.reducer == OP_ADD && dtype_is_float(store->store.place->type) &&
-            store_needs_partials(ctx, *member, store))
-            return true;
-    }
-    return false;
-}
-
-static double stmt_work(Context *ctx, Stmt *stmt) {
-    if (is_nest(stmt)) return nest_work(ctx, stmt);
-    double work = 0;
-    EACH (child, stmt->body) work += stmt_work(ctx, *child);
-    return work * extent_estimate(expr_sub(ctx, stmt->loop.end, stmt->loop.begin));
-}
-
-static double group_work(Context *ctx, const RowGroup *group) {
-    double work = 0;
-    EACH (stmt, group->stmts) work += stmt_work(ctx, *stmt);
-    return work;
-}
-
-/* The parts size the workspace, so rows that vary within a run count as the most that they can be. */
-static const Expr *in_sizes_alone(const Module *module, const Expr *extent) {
-    const bool varies = !is_made_of(module->ctx, extent, module->sizes) && extent_limit(extent) != UNLIMITED;
-    return varies ? expr_index(module->ctx, extent_limit(extent)) : extent;
-}
-
-/* The parallel factor: as many workers as there are threads, while each has enough to do. */
-static const Expr *choose_parts(const Tiling *tiling) {
-    const Module *module = tiling->fn->module;
-    Context *ctx = module->ctx;
-    const Expr *rows = expr_index(ctx, 1), *one = rows, *workers = one;
-    for (int at = 0; at < tiling->group->depth; at++)
-        rows = expr_mul(ctx, rows, in_sizes_alone(module, tiling->group->extents[at]));
-    const int64_t rows_per_worker =
-        (int64_t)ceil(WORK_PER_WORKER * rows_estimate(tiling->group) / group_work(ctx, tiling->group));
-    const Expr *busy = expr_binary(ctx, OP_FLOORDIV, rows, expr_index(ctx, rows_per_worker));
-    if (module->machine->parallel && expr_integer_or(busy, 2) > 1) {
-        workers = expr_binary(ctx, OP_MIN, expr_binary(ctx, OP_MAX, busy, one), module_threads(module));
-        remark(tiling->fn, TOPIC_SCHEDULE, tiling->name, NULL,
-               "tiles of %lld rows; a worker for each thread, if it gets at least %lld of the rows",
-               (long long)tiling->tile_rows, (long long)rows_per_worker);
-    } else {
-        remark(tiling->fn, TOPIC_SCHEDULE, tiling->name, NULL, "tiles of %lld rows; one worker",
-               (long long)tiling->tile_rows);
-    }
-    if (!sums_floats_over_rows(ctx, tiling->group)) return workers;
-    const Expr *rounds =
-        expr_binary(ctx, OP_FLOORDIV, rows, expr_times(ctx, workers, TILES_PER_PARTIAL * tiling->tile_rows));
-    return extent_limit(rows) <= TILES_PER_PARTIAL * tiling->tile_rows
-               ? workers
-               : expr_mul(ctx, workers, expr_plus(ctx, rounds, 1));
-}
 
 static const Expr *bind(Tiling *tiling, Block *block, const char *hint, const Expr *value) {
     if (value->size == 1) return value;
@@ -111,59 +50,45 @@ static Stmt *loop_over_share(Tiling *tiling, Block *part_body, const Expr *parts
 static Stmt *tile_loop(Tiling *tiling, Block *part_body, const Expr *parts) {
     Context *ctx = tiling->fn->module->ctx;
     const RowGroup *group = tiling->group;
-    const Expr *height = expr_index(ctx, tiling->tile_rows), *end = group->extents[group->depth - 1];
+    const Expr *extents[MAX_SHARED_AXES] = {0};
+    for (int at = 0; at < group->depth; at++)
+        extents[at] = extent_not_negative(ctx, group->extents[at], (Axes){0});
+    const Expr *height = expr_index(ctx, tiling->tile_rows), *end = extents[group->depth - 1], *left = NULL;
     Stmt *loop = NULL;
     if (group->depth == 1) {
         loop = loop_over_share(tiling, part_body, parts, end, tiling->tile_rows);
         tiling->first = loop->loop.var;
-        end = loop->loop.end;
+        left = expr_sub(ctx, loop->loop.end, tiling->first);
     } else {
         const Expr *across = expr_ceil_div(ctx, end, height), *tiles = across;
-        for (int at = 0; at < group->depth - 1; at++) tiles = expr_mul(ctx, tiles, group->extents[at]);
+        for (int at = 0; at < group->depth - 1; at++) tiles = expr_mul(ctx, tiles, extents[at]);
         loop = loop_over_share(tiling, part_body, parts, tiles, 1);
         tiling->first = bind(tiling, &loop->body, "first",
                              expr_mul(ctx, expr_binary(ctx, OP_MOD, loop->loop.var, across), height));
         const Expr *rest = expr_binary(ctx, OP_FLOORDIV, loop->loop.var, across);
         for (int at = group->depth - 2; at >= 0; at--) {
-            tiling->outer[at] = bind(tiling, &loop->body, "outer",
-                                     at ? expr_binary(ctx, OP_MOD, rest, group->extents[at]) : rest);
-            rest = expr_binary(ctx, OP_FLOORDIV, rest, group->extents[at]);
+            tiling->outer[at] =
+                bind(tiling, &loop->body, "outer", at ? expr_binary(ctx, OP_MOD, rest, extents[at]) : rest);
+            rest = expr_binary(ctx, OP_FLOORDIV, rest, extents[at]);
         }
+        /* No tile is empty, which later passes could not otherwise prove. */
+        left = expr_binary(ctx, OP_MAX, expr_sub(ctx, end, tiling->first), expr_index(ctx, 1));
     }
     tiling->row.var = function_fresh_var(tiling->fn, "row", TYPE_INDEX, 1);
-    tiling->row.extent = expr_binary(ctx, OP_MIN, expr_sub(ctx, end, tiling->first), height);
+    tiling->row.extent = expr_binary(ctx, OP_MIN, left, height);
     return loop;
 }
 
-static const Expr *with_first_subscript(Context *ctx, Tensor *tensor, const Expr *first, const Expr *place) {
-    const Expr *subscripts[MAX_RANK] = {first};
-    for (int at = 0; at < place->count; at++) subscripts[at + 1] = place->args[at];
-    return expr_load(ctx, tensor, subscripts, place->count + 1);
-}
-
-static void use_partials(Tiling *tiling, Stmt *store, Block *part_body, Block *merges) {
-    Function *fn = tiling->fn;
-    Context *ctx = fn->module->ctx;
-    Tensor *total = store->store.place->tensor;
-    const Expr *shape[MAX_RANK] = {tiling->parts};
-    for (int at = 0; at < total->rank; at++) shape[at + 1] = total->shape[at];
-    /* Padding also keeps the workers out of each other's cache lines. */
-    if (total->rank) shape[total->rank] = padded_row(ctx, shape[total->rank], total->type);
-    Tensor *partial = tensor_new(fn, format(ctx, "%s_parts", total->name), ROLE_TEMPORARY, total->type, shape,
-                                 total->rank + 1, total->pos);
-    Axes axes = tensor_axes(fn, total);
-    const Expr *element = tensor_at(ctx, total, axes);
-    const Expr *own = with_first_subscript(ctx, partial, tiling->part, element);
-    PUSH(ctx, *part_body,
-         nest_resetting(ctx, stmt_store(ctx, store->pos, own, store->store.reducer, own), axes));
-
-    PUSH(ctx, axes, (Axis){tiling->part, tiling->parts});
-    PUSH(ctx, *merges, nest_of(ctx, store->pos, axes, element, store->store.reducer, own));
-    LAST(*merges)->body.at[0]->store.fresh = store->store.fresh;
-    store->store.place = with_first_subscript(ctx, partial, tiling->part, store->store.place);
-    store->store.fresh = false;
-    remark(fn, TOPIC_SCHEDULE, tiling->name, total,
-           "reduced over the rows in parts, which are merged in a fixed order");
+static void sum_in_parts(Tiling *tiling, Member member) {
+    Context *ctx = tiling->fn->module->ctx;
+    Block meeting = {0};
+    EACH (store, member.nest->body)
+        if (store_needs_partials(ctx, member, *store)) PUSH(ctx, meeting, *store);
+    EACH (store, meeting) {
+        remark(tiling->fn, TOPIC_SCHEDULE, tiling->site.name, (*store)->store.place->tensor,
+               "reduced over the rows in parts, which are merged in a fixed order");
+        use_partials(tiling->fn, &tiling->partials, member.nest, *store);
+    }
 }
 
 static void restrict_to_tile(const Tiling *tiling, Member member) {
@@ -180,6 +105,7 @@ static void restrict_to_tile(const Tiling *tiling, Member member) {
         if (!table_get(&to_tile.done, axis->var)) PUSH(ctx, axes, *axis);
     member.nest->map.axes = axes;
     member.nest->map.level = MAP_TILE;
+    member.nest->map.executor = ON_ANY;
     block_rewrite(member.nest->body, &to_tile);
 }
 
@@ -224,8 +150,30 @@ static Stmt *sum_in_private(const Tiling *tiling, Stmt *nest) {
     return copy;
 }
 
+static bool stays_in_the_tile(const Tiling *tiling, const Uses *here, const Tensor *tensor) {
+    const RowGroup *group = tiling->group;
+    const Alignment *alignment = footprint_get(&group->footprint, tensor);
+    const bool may_move = tensor->storage == STORAGE_ANY || tensor->storage == STORAGE_HEAP ||
+                          tensor->storage == STORAGE_GPU_GLOBAL;
+    return may_move && alignment->aligned && alignment->written &&
+           confined_to(here, tiling->site.everywhere, tensor) &&
+           (!tiling->site.repeated ||
+            rows_start_afresh(tiling->fn->module->ctx, group->stmts, tensor, alignment, group->depth));
+}
+
+/* Rows of unknown length may be huge, and fewer than a tile. */
+static void limit_to_rows_there_are(const Tiling *tiling, Tensor *tensor) {
+    const Module *module = tiling->fn->module;
+    const Expr *rows = tiling->group->extents[tiling->group->depth - 1];
+    bool unknown = false;
+    for (int at = 1; at < tensor->rank; at++) unknown |= extent_limit(tensor->shape[at]) == UNLIMITED;
+    if (unknown && is_made_of(module->ctx, rows, module->sizes))
+        tensor->shape[0] = expr_binary(module->ctx, OP_MIN, extent_not_negative(module->ctx, rows, (Axes){0}),
+                                       tensor->shape[0]);
+}
+
 /* Temporaries that no other kernel touches need room for one tile only. */
-static Narrowing narrow_temporaries(const Tiling *tiling, const Axis *kept, const Uses *everywhere) {
+static Narrowing narrow_temporaries(const Tiling *tiling, const Axis *kept) {
     Context *ctx = tiling->fn->module->ctx;
     const RowGroup *group = tiling->group;
     Narrowing narrowing = {.depth = group->depth, .kept = kept};
@@ -233,25 +181,25 @@ static Narrowing narrow_temporaries(const Tiling *tiling, const Axis *kept, cons
     Tensors tensors = {0};
     block_tensors(ctx, group->stmts, &tensors);
     EACH (tensor, tensors) {
-        const Alignment *alignment = footprint_get(&group->footprint, *tensor);
-        if (alignment->aligned && alignment->written && confined_to(here, everywhere, *tensor))
-            narrow_tensor(ctx, &narrowing, *tensor, alignment, SCOPE_SHARED);
+        if (!stays_in_the_tile(tiling, here, *tensor)) continue;
+        narrow_tensor(ctx, &narrowing, *tensor, footprint_get(&group->footprint, *tensor), SCOPE_SHARED);
+        limit_to_rows_there_are(tiling, *tensor);
     }
     return narrowing;
 }
 
-static Block tiled_body(Tiling *tiling, const Uses *everywhere, Block *merges) {
+static Block tiled_body(Tiling *tiling) {
     Context *ctx = tiling->fn->module->ctx;
     RowGroup *group = tiling->group;
     Block body = {0}, part_body = {0};
-    tiling->parts = choose_parts(tiling);
+    tiling->parts = row_group_parts(tiling->fn, group, tiling->site.name, tiling->tile_rows);
     tiling->part = function_fresh_var(tiling->fn, "part", TYPE_INDEX, 1);
+    tiling->partials.parts = (Axis){tiling->part, tiling->parts};
     Stmt *loop = tile_loop(tiling, &part_body, bind(tiling, &part_body, "parts", tiling->parts));
     const Axis kept = {tiling->row.var, expr_index(ctx, tiling->tile_rows)};
-    Narrowing narrowing = narrow_temporaries(tiling, &kept, everywhere);
+    Narrowing narrowing = narrow_temporaries(tiling, &kept);
     EACH (member, group->members) {
-        Stmt *store = member->nest->body.at[0];
-        if (store_needs_partials(ctx, *member, store)) use_partials(tiling, store, &part_body, merges);
+        sum_in_parts(tiling, *member);
         restrict_to_tile(tiling, *member);
     }
     narrow_places(ctx, &narrowing, group->stmts);
@@ -260,9 +208,9 @@ static Block tiled_body(Tiling *tiling, const Uses *everywhere, Block *merges) {
         if (is_nest(*stmt) && workers_would_share_lines(ctx, tiling, *stmt))
             PUSH(ctx, loop->body, sum_in_private(tiling, *stmt));
     }
+    block_append(ctx, &part_body, tiling->partials.part_start);
     PUSH(ctx, part_body, loop);
-    PUSH(ctx, body,
-         stmt_map(ctx, tiling->pos, (Axes){&(Axis){tiling->part, tiling->parts}, 1, 1}, part_body));
+    PUSH(ctx, body, stmt_map(ctx, tiling->pos, (Axes){&tiling->partials.parts, 1, 1}, part_body));
     LAST(body)->map.level = MAP_CORES;
     return body;
 }
@@ -278,23 +226,34 @@ static const char *kind_of_work(Context *ctx, const Stmt *nest) {
                                              : "a scatter";
 }
 
-Stmt *row_group_kernel(Function *fn, RowGroup *group, const char *name, const Uses *everywhere,
-                       Block *merges) {
-    Tiling tiling = {.fn = fn, .group = group, .name = name, .pos = group->stmts.at[0]->pos};
-    Table last_writers = {0};
+/* Short work in sequential code stays in line, where it shares its scalars with what is around it. */
+static bool stays_in_line(const RowGroup *group, KernelSite site) {
     EACH (member, group->members)
-        table_put(fn->module->ctx, &last_writers, nest_result(member->nest), member->nest);
+        if (member->nest->map.executor != ON_ONE_THREAD && member->nest->map.axes.count) return false;
+    return site.repeated;
+}
+
+Block row_group_kernel(Function *fn, RowGroup *group, KernelSite site, Block *out) {
+    Context *ctx = fn->module->ctx;
+    if (stays_in_line(group, site)) {
+        block_append(ctx, out, group->stmts);
+        return (Block){0};
+    }
+    Tiling tiling = {.fn = fn, .group = group, .site = site, .pos = group->stmts.at[0]->pos};
+    Table last_writers = {0};
+    EACH (member, group->members) table_put(ctx, &last_writers, nest_result(member->nest), member->nest);
     EACH (member, group->members)
         if (table_get(&last_writers, nest_result(member->nest)) == member->nest)
-            remark(fn, TOPIC_FUSED, name, nest_result(member->nest), "%s",
-                   kind_of_work(fn->module->ctx, member->nest));
-    Stmt *kernel = stmt_new(fn->module->ctx, STMT_KERNEL, tiling.pos);
-    kernel->kernel.name = name;
-    if (group->depth) tiling.tile_rows = row_group_tile_rows(fn->module->ctx, group, fn->module->machine);
-    const bool one_small_tile = rows_estimate(group) <= (double)tiling.tile_rows &&
-                                group_work(fn->module->ctx, group) < WORK_PER_WORKER;
-    const bool tiled = group->depth && !one_small_tile;
-    if (!tiled) remark(fn, TOPIC_SCHEDULE, name, NULL, "one worker, without tiles");
-    kernel->body = tiled ? tiled_body(&tiling, everywhere, merges) : group->stmts;
-    return kernel;
+            remark(fn, TOPIC_FUSED, site.name, nest_result(member->nest), "%s",
+                   kind_of_work(ctx, member->nest));
+    Stmt *kernel = stmt_new(ctx, STMT_KERNEL, tiling.pos);
+    kernel->kernel.name = site.name;
+    if (group->depth)
+        tiling.tile_rows = row_group_tile_rows(ctx, group, fn->module->machine, site.everywhere);
+    const bool tiled = row_group_needs_tiles(ctx, group, tiling.tile_rows);
+    if (!tiled) remark(fn, TOPIC_SCHEDULE, site.name, NULL, "one worker, without tiles");
+    kernel->body = tiled ? tiled_body(&tiling) : group->stmts;
+    block_append(ctx, out, tiling.partials.before_kernel);
+    PUSH(ctx, *out, kernel);
+    return tiling.partials.merges;
 }

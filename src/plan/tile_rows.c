@@ -30,14 +30,15 @@ static double reach_in_a_row(Context *ctx, const RowGroup *group, const Tensor *
     return most;
 }
 
-/* The group's rows may be only some of the tensor's, and its nests may be limited to part of an argument. */
-static double bytes_in_a_row(Context *ctx, const RowGroup *group, const Tensor *tensor) {
+/* The group's rows may be only some of the tensor's, and its nests may be limited to part of one that
+ * other kernels use too. */
+static double bytes_in_a_row(Context *ctx, const RowGroup *group, const Tensor *tensor, bool confined) {
     const Alignment *alignment = footprint_get(&group->footprint, tensor);
     double rows = 1;
     for (int at = 0; at < group->depth; at++)
         rows *= extent_estimate(tensor->shape[alignment->subscript[at]]);
     double elements = tensor_estimate(tensor) / fmax(rows, rows_estimate(group));
-    if (tensor->role != ROLE_TEMPORARY) elements = fmin(elements, reach_in_a_row(ctx, group, tensor));
+    if (!confined) elements = fmin(elements, reach_in_a_row(ctx, group, tensor));
     return elements * dtype_bytes(tensor->type);
 }
 
@@ -67,13 +68,15 @@ static bool rows_are_best_apart(Context *ctx, const RowGroup *group, double row_
     return row_bytes > LONG_ROW_BYTES;
 }
 
-int64_t row_group_tile_rows(Context *ctx, const RowGroup *group, const Machine *machine) {
+int64_t row_group_tile_rows(Context *ctx, const RowGroup *group, const Machine *machine,
+                            const Uses *everywhere) {
+    const Uses *here = uses_in(ctx, group->stmts);
     Tensors tensors = {0};
     block_tensors(ctx, group->stmts, &tensors);
     double row_bytes = 1, temporary_bytes = 0;
     EACH (tensor, tensors) {
         if (!footprint_get(&group->footprint, *tensor)->aligned) continue;
-        const double bytes = bytes_in_a_row(ctx, group, *tensor);
+        const double bytes = bytes_in_a_row(ctx, group, *tensor, confined_to(here, everywhere, *tensor));
         row_bytes += bytes;
         if ((*tensor)->role == ROLE_TEMPORARY) temporary_bytes += bytes;
     }

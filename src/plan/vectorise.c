@@ -28,7 +28,7 @@ typedef struct {
 } Emitter;
 
 static void emit_loops(Emitter *emitter, int level, Block *out);
-static void emit_nest(Function *fn, Stmt *nest, Block *out);
+static void emit_nest(Function *fn, Stmt *nest, Axes around, Block *out);
 
 static Cursor *cursor_of(const Emitter *emitter, const AxisPlan *plan) {
     return &emitter->cursors[plan - emitter->blocking.axes.at];
@@ -233,18 +233,37 @@ static void emit_loops(Emitter *emitter, int level, Block *out) {
         emit_axis(emitter, level, out);
 }
 
-static void reset_beforehand(Function *fn, Stmt *store, Axes axes, Block *out) {
-    emit_nest(fn, nest_resetting(fn->module->ctx, store, axes), out);
+static void reset_beforehand(Function *fn, Stmt *store, Axes axes, Axes around, Block *out) {
+    emit_nest(fn, nest_resetting(fn->module->ctx, store, axes), around, out);
     store->store.fresh = false;
 }
 
-static void emit_nest(Function *fn, Stmt *nest, Block *out) {
+/* Sums in variables return to their places even after no iteration. Gives the block for the nest's loops. */
+static Block *skip_if_empty(Function *fn, Stmt *nest, Axes around, Block *out) {
     Context *ctx = fn->module->ctx;
-    if (fn->module->machine->vector_bytes) collapse_short_axes(ctx, nest);
+    const Expr *condition = NULL;
+    EACH (store, nest->body) {
+        const Expr *exists = when_place_exists(ctx, nest, *store, around);
+        if (exists) condition = condition ? expr_binary(ctx, OP_AND, condition, exists) : exists;
+    }
+    if (!condition) return out;
+    EACH (store, nest->body)
+        if ((*store)->store.fresh) reset_beforehand(fn, *store, nest->map.axes, around, out);
+    PUSH(ctx, *out, stmt_branch(ctx, STMT_IF, nest->pos, condition, (Block){0}));
+    return &LAST(*out)->body;
+}
+
+static void emit_nest(Function *fn, Stmt *nest, Axes around, Block *out) {
+    Context *ctx = fn->module->ctx;
+    out = skip_if_empty(fn, nest, around, out);
+    if (fn->module->machine->vector_bytes) {
+        EACH (axis, nest->map.axes) axis->extent = extent_not_negative(ctx, axis->extent, around);
+        collapse_short_axes(ctx, nest);
+    }
     Emitter emitter = {.fn = fn, .nest = nest, .blocking = choose_blocking(fn->module, nest)};
     EACH (store, nest->body)
         if ((*store)->store.fresh && !completes_at_once(ctx, nest, &emitter.blocking, *store))
-            reset_beforehand(fn, *store, nest->map.axes, out);
+            reset_beforehand(fn, *store, nest->map.axes, around, out);
     emitter.cursors = NEW_ARRAY(ctx, Cursor, nest->map.axes.count);
     EACH (plan, emitter.blocking.axes)
         *cursor_of(&emitter, plan) = (Cursor){expr_index(ctx, 0), plan->axis.extent, expr_index(ctx, 0), 1};
@@ -253,42 +272,62 @@ static void emit_nest(Function *fn, Stmt *nest, Block *out) {
         remark(fn, TOPIC_SCHEDULE, NULL, nest_result(nest), "%s", blocking_text(ctx, &emitter.blocking));
 }
 
-static void replace_map(Function *fn, Stmt *stmt, Block *out) {
+static void replace_map(Function *fn, Stmt *map, Axes around, Block *out) {
     Context *ctx = fn->module->ctx;
-    if (is_nest(stmt)) {
-        emit_nest(fn, stmt, out);
-        return;
-    }
-    EACH (child, stmt->body)
+    EACH (child, map->body)
         if ((*child)->kind == STMT_STORE && (*child)->store.fresh)
-            reset_beforehand(fn, *child, stmt->map.axes, out);
-    if (stmt->kind != STMT_MAP || stmt->map.level == MAP_CORES) {
-        PUSH(ctx, *out, stmt);
+            reset_beforehand(fn, *child, map->map.axes, around, out);
+    if (map->map.level == MAP_CORES) {
+        PUSH(ctx, *out, map);
         return;
     }
     /* A loop that runs once keeps the variables of a map without axes to itself. */
-    if (!stmt->map.axes.count)
-        PUSH(ctx, stmt->map.axes, (Axis){function_fresh_var(fn, "once", TYPE_INDEX, 1), expr_index(ctx, 1)});
-    Block body = stmt->body;
-    for (int at = stmt->map.axes.count - 1; at >= 0; at--) {
-        const Axis axis = stmt->map.axes.at[at];
-        body = block_of(ctx, stmt_loop(ctx, stmt->pos, axis.var, expr_index(ctx, 0), axis.extent, 1, body));
+    if (!map->map.axes.count)
+        PUSH(ctx, map->map.axes, (Axis){function_fresh_var(fn, "once", TYPE_INDEX, 1), expr_index(ctx, 1)});
+    Block body = map->body;
+    for (int at = map->map.axes.count - 1; at >= 0; at--) {
+        const Axis axis = map->map.axes.at[at];
+        body = block_of(ctx, stmt_loop(ctx, map->pos, axis.var, expr_index(ctx, 0), axis.extent, 1, body));
     }
     block_append(ctx, out, body);
 }
 
-static void vectorise_kernel(Stmt *kernel, void *data) {
-    Function *fn = data;
-    if (kernel->kind != STMT_KERNEL) return;
-    const int first_remark = fn->module->remarks.count;
-    block_replace(fn, &kernel->body, replace_map);
-    for (int at = first_remark; at < fn->module->remarks.count; at++)
-        fn->module->remarks.at[at].kernel = kernel->kernel.name;
+static Axes with_counters_of(Context *ctx, const Stmt *stmt, Axes around) {
+    Axes inside = {0};
+    EACH (axis, around) PUSH(ctx, inside, *axis);
+    if (stmt->kind == STMT_LOOP && !stmt->loop.end->loads)
+        PUSH(ctx, inside, (Axis){stmt->loop.var, stmt->loop.end});
+    if (stmt->kind != STMT_MAP) return inside;
+    EACH (axis, stmt->map.axes)
+        if (!axis->extent->loads) PUSH(ctx, inside, *axis);
+    return inside;
+}
+
+/* `around` has the counters of the loops and maps around the block, each with its end. */
+static void vectorise_block(Function *fn, Block *block, Axes around) {
+    Context *ctx = fn->module->ctx;
+    Block out = {0};
+    EACH (each, *block) {
+        Stmt *stmt = *each;
+        if (is_nest(stmt)) {
+            emit_nest(fn, stmt, around, &out);
+            continue;
+        }
+        const int first_remark = fn->module->remarks.count;
+        if (stmt->body.count) vectorise_block(fn, &stmt->body, with_counters_of(ctx, stmt, around));
+        if (stmt->kind == STMT_IF) vectorise_block(fn, &stmt->branch.otherwise, around);
+        for (int at = first_remark; stmt->kind == STMT_KERNEL && at < fn->module->remarks.count; at++)
+            fn->module->remarks.at[at].kernel = stmt->kernel.name;
+        if (stmt->kind == STMT_MAP)
+            replace_map(fn, stmt, around, &out);
+        else
+            PUSH(ctx, out, stmt);
+    }
+    *block = out;
 }
 
 static void vectorise(Function *fn) {
-    block_visit(fn->body, vectorise_kernel, fn);
-    block_replace(fn, &fn->body, replace_map);
+    vectorise_block(fn, &fn->body, (Axes){0});
 }
 
 const Pass pass_vectorise = {.name = "vectorise",

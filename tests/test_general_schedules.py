@@ -1,0 +1,145 @@
+"""Fusion and vectorisation of plans that no graph gives: in place, in loops, with sizes left to run time."""
+
+import re
+import textwrap
+
+import numpy as np
+import pytest
+
+MACHINES = ("scalar", "avx2")
+
+
+def plan(body):
+    declarations = """
+        inout A: f64[N, M]
+        inout B: f64[N, M]
+        inout x: f64[M]
+        inout y: f64[N]
+    """
+    text = textwrap.dedent(declarations) + textwrap.dedent(body)
+    return f"plait-ir 1\nmodule f\nsizes N, M\nmachine avx2\n\nplan forward {{{text}\n}}\n"
+
+
+def inputs(rows, columns):
+    random = np.random.default_rng(0)
+    shapes = {"A": (rows, columns), "B": (rows, columns), "x": columns, "y": rows}
+    return {name: random.uniform(0.5, 1, shape) for name, shape in shapes.items()}
+
+
+def scheduled(plait, body, until="fuse-rows"):
+    text = plait.ok("opt", plait.write(plan(body)), "--until", until, "--verify", "--machine", "avx2").stdout
+    return re.sub(r" @[-0-9:]+", "", text)
+
+
+def assert_keeps_results(plait, body, shapes=((37, 21), (1, 1), (2, 50))):
+    """The last plan, in the interpreter, which also finds any subscript that is out of range."""
+    last = scheduled(plait, body, "stream-stores")
+    for shape in shapes:
+        want, got = (plait.run(text, inputs(*shape), "--threads", "3") for text in (plan(body), last))
+        for name, array in want.items():
+            assert np.isfinite(array).all()
+            np.testing.assert_allclose(got[name], array, rtol=1e-12, err_msg=f"{name} at {shape}")
+
+
+STENCIL = """
+    loop t = 0..3 {
+        map (i < N - 2, j < M - 2) { B[i + 1, j + 1] = (A[i, j + 1] + A[i + 2, j + 1] + A[i + 1, j]) / 3.0 }
+        map (i < N - 2, j < M - 2) { A[i + 1, j + 1] = (B[i, j + 1] + B[i + 2, j + 1] + B[i + 1, j]) / 3.0 }
+    }"""
+WAVEFRONT = "loop i = 1..N { map (j < M - 2) { A[i, j + 1] = (A[i - 1, j] + A[i - 1, j + 2]) * 0.5_f64 } }"
+TRIANGLE = """
+    temp dot: f64[]
+    loop i = 0..min(N, M) {
+        map (k < i) { dot[] += A[i, k] * x[k] fresh }
+        x[i] = y[i] - dot[] * 0.1_f64
+    }"""
+BOTH_PRODUCTS = """
+    map (i < N, j < M) { y[i] += A[i, j] * B[0, j] }
+    map (i < N, j < M) { x[j] += A[i, j] * y[i] }"""
+PLANS = {
+    "stencil": STENCIL,
+    "wavefront": WAVEFRONT,
+    "triangle": TRIANGLE,
+    "both products": BOTH_PRODUCTS,
+    "two negative extents": "map (i < N - 3, j < M - 3, k < M) { B[i, k] += A[j, k] }\n"
+    "temp T: f64[N, M, M]\nmap (i < N - 3, j < M - 3, k < M) { T[i, j, k] = A[i, j] * x[k] }\n"
+    "map (i < N - 3, j < M - 3, k < M) { B[i, j] += T[i, j, k] }",
+    "a sum whose place may not exist": "map (k < N - 2) { x[min(N - 3, M - 1)] += y[k] }",
+    "rows that grow with their loop": "loop i = 0..N { map (j < min(i, M)) { x[j] += A[i, j] } }",
+    "partial results of varying length": """
+        loop c = 0..M { map (i < N, j < M - c) { x[c + j] += A[i, c] * A[i, c + j] } }""",
+    "stores that meet across rows": "map (i < N - 1, j < M) { y[i] += A[i, j]; y[i + 1] += B[i, j] }",
+    "a temporary that carries values round a loop": """
+        temp T: f64[2, N]
+        loop t = 0..2 {
+            map (i < N) { T[t, i] = y[i] + 1.0_f64 }
+            map (i < N) { y[i] = T[0, i] * y[i] }
+            x[0] = y[0]
+        }""",
+    "a created temporary": """
+        loop c = 0..M {
+            map (i < N) { y[i] = y[i] * 0.5_f64 }
+            create T: f64[N, c]
+            map (i < N, j < c) { T[i, j] = exp(A[i, j] - y[i]) }
+            map (i < N, j < c) { y[i] += T[i, j] * T[i, c - 1 - j] * 0.01_f64 }
+        }""",
+    "reversed": "map (i < N, j < M) { B[i, M - 1 - j] = A[i, j] + x[M - 1 - j] }",
+    "a value known on one way to a label": """
+        if y[0] < 2.0_f64 { jump skip }
+        y[0] = x[0] * x[0]
+        label skip
+        A[0, 0] = x[0] * x[0]""",
+    "a load behind a jump": """
+        loop t = 0..4 {
+            if N < 40 { jump out }
+            x[0] += y[39]
+        }
+        label out""",
+}
+
+
+@pytest.mark.parametrize("name", PLANS)
+def test_the_schedule_keeps_the_results(plait, name):
+    lines = textwrap.dedent(PLANS[name]).strip().splitlines()
+    assert_keeps_results(plait, "\n".join(sorted(lines, key=lambda line: not line.startswith("temp"))))
+
+
+def test_generated_code_keeps_the_results_on_several_threads(plait):
+    body = TRIANGLE + STENCIL + BOTH_PRODUCTS + "\n" + WAVEFRONT + "\n" + PLANS["reversed"]
+    body += PLANS["partial results of varying length"]
+    arrays = inputs(2100, 37)
+    want = plait.run(plan(body), arrays)
+    got = plait.run(
+        plan(body), arrays, target="cpu", env={"OMP_NUM_THREADS": 3, "OMP_WAIT_POLICY": "passive"}
+    )
+    for name, array in want.items():
+        np.testing.assert_allclose(got[name], array, rtol=1e-10)
+
+
+def test_workers_are_counted_from_all_run_time_sizes(plait):
+    parts = re.findall(r"map \(part\w* < (.*)\) cores", scheduled(plait, STENCIL))
+    assert len(parts) == 2
+    assert all("N - 2" in count and "M - 2" in count and "_threads" in count for count in parts)
+
+
+def test_a_short_line_in_a_loop_has_vectors_but_no_kernel(plait):
+    text = scheduled(plait, TRIANGLE, "vectorise")
+    assert "kernel" not in text and "lane(4)" in text
+
+
+def test_both_products_with_a_matrix_take_one_sweep(plait):
+    kernels = scheduled(plait, BOTH_PRODUCTS).split("kernel ")[1:]
+    assert [kernel.count(" A[") for kernel in kernels] == [2, 0]
+
+
+@pytest.mark.parametrize(
+    ("body", "spread"),
+    [
+        ("map (i < N, j < M) on one_thread { B[i, j] = A[i, j] + x[j] }", False),
+        ("loop t = 0..N on one_thread { map (i < N, j < M) { B[i, j] += A[t, j] } }", False),
+        ("map (i < 4) on threads { y[i] = x[i] }", True),
+        ("map (i < 4) { y[i] = x[i] }", False),
+    ],
+)
+def test_the_users_executor_decides(plait, body, spread):
+    assert ("cores" in scheduled(plait, body)) == spread
