@@ -43,6 +43,22 @@ typedef uint8_t __mmask8;
 FLOAT_INTRINSICS(__m512, float, __mmask16, ps, f)
 FLOAT_INTRINSICS(__m512d, double, __mmask8, pd, )
 
+#define INTEGER_INTRINSICS(bits, Mask) \
+    typedef int##bits##_t Model##bits __attribute__((vector_size(64))); \
+    LANES(Model##bits, _mm512_maskz_loadu_epi##bits, (Mask mask, const void *from), \
+          mask >> l & 1 ? ((const int##bits##_t *)from)[l] : 0) \
+    LANES(Model##bits, _mm512_min_epi##bits, (__m512i a, __m512i b), \
+          ((Model##bits)(((Model##bits)a)[l] < ((Model##bits)b)[l] ? a : b))[l]) \
+    LANES(Model##bits, _mm512_max_epi##bits, (__m512i a, __m512i b), \
+          ((Model##bits)(((Model##bits)a)[l] > ((Model##bits)b)[l] ? a : b))[l]) \
+    static inline void _mm512_mask_storeu_epi##bits(void *to, Mask mask, __m512i a) { \
+        for (unsigned l = 0; l < 512 / bits; l++) \
+            if (mask >> l & 1) ((int##bits##_t *)to)[l] = ((Model##bits)a)[l]; \
+    }
+
+INTEGER_INTRINSICS(32, __mmask16)
+INTEGER_INTRINSICS(64, __mmask8)
+
 typedef uint32_t __m128i __attribute__((vector_size(16)));
 #define _mm_stream_si128(to, a) __builtin_memcpy(to, (__m128i[]){a}, 16)
 #define _mm256_stream_si256(to, a) __builtin_memcpy(to, (__m256i[]){a}, 32)

@@ -9,6 +9,10 @@
 #define NEON_UNARY(name) "$V @@($V a) { return ($V)" name "q_f$(bits)(" NEON("a") "); }"
 #define NEON(value) "(float$(bits)x$N_t)" value
 
+#define AVX512_ON_INTEGERS(name) \
+    "$V @@($V a, $V b) { return ($V)_mm512_" name "$(bits)((__m512i)a, (__m512i)b); }"
+
+#define FOR_WIDE_INTEGERS (TYPE_BIT(TYPE_I32) | TYPE_BIT(TYPE_U32) | TYPE_BIT(TYPE_I64) | TYPE_BIT(TYPE_U64))
 #define FOR_HALVES (TYPE_BIT(TYPE_BF16) | TYPE_BIT(TYPE_F16))
 
 /* clang-format off */
@@ -76,16 +80,22 @@ static const Helper avx2[] = {
 };
 
 static const Helper avx512[] = {
-    {"mask", FOR_REALS, 0,
+    {"mask", FOR_REALS | FOR_WIDE_INTEGERS, 0,
      "__mmask$N @@(int64_t count) { return (__mmask$N)(count >= $N ? ~0u : count > 0 ? (1u << count) - 1 : 0); }"},
     {"load_first", FOR_REALS, 0,
      "$V @@(const $T *from, int64_t count) { return _mm512_maskz_loadu_$(ps)(@mask(count), from); }"},
     {"store_first", FOR_REALS, 0,
      "void @@($T *to, int64_t count, $V a) { _mm512_mask_storeu_$(ps)(to, @mask(count), a); }"},
+    {"load_first", FOR_WIDE_INTEGERS, 0,
+     "$V @@(const $T *from, int64_t count) { return ($V)_mm512_maskz_loadu_epi$(bits)(@mask(count), from); }"},
+    {"store_first", FOR_WIDE_INTEGERS, 0,
+     "void @@($T *to, int64_t count, $V a) { _mm512_mask_storeu_epi$(bits)(to, @mask(count), (__m512i)a); }"},
+    {"min", FOR_WIDE_INTEGERS & FOR_SIGNED, 0, AVX512_ON_INTEGERS("min_epi")},
+    {"max", FOR_WIDE_INTEGERS & FOR_SIGNED, 0, AVX512_ON_INTEGERS("max_epi")},
     {"store_strided", FOR_REALS, 0,
      "void @@($T *to, int64_t stride, int64_t count, $V a) {\n"
      "    enum { half = $N / 2 };\n"
-     "    if (stride != 2 || count < $N) @store_each(to, stride, count, a);\n"
+     "    if (stride != 2 || count < $N) @store_apart(to, stride, count, a);\n"
      "    else {\n"
      "        _mm512_mask_storeu_$(ps)(to, (__mmask$N)0x5555, ($V){$(each a[# / 2])});\n"
      "        _mm512_mask_storeu_$(ps)(to + $N, (__mmask$N)0x5555, ($V){$(each a[# / 2 + half])});\n"

@@ -46,7 +46,13 @@ static const Helper helpers[] = {
     {"load_strided", FOR_ALL, 0,
      "$V @@(const $T *from, int64_t stride, int64_t count) {\n"
      "    if (count < $N) return @load_each(from, stride, count);\n"
+     "    if (stride == -1) return @reversed(@load(from - ($N - 1)));\n"
      "    return stride == 2 ? @load_alternate(from) : ($V){$(each from[# * stride])};\n"
+     "}"},
+    {"reversed", FOR_ALL, 0,
+     "$V @@($V a) {\n"
+     "    enum { last = $N - 1 };\n"
+     "    return ($V){$(each a[last - #])};\n"
      "}"},
     {"load_alternate", FOR_ALL, 0,
      "$V @@(const $T *from) { /* the second load starts early, so as to end with the last element */\n"
@@ -60,7 +66,12 @@ static const Helper helpers[] = {
      EACH_ACTIVE "elements[lane] = from[lane * stride];\n"
      "    return @load(elements);\n"
      "}"},
-    {"store_strided", FOR_ALL, 0, "void @@($T *to, int64_t stride, int64_t count, $V a) { @store_each(to, stride, count, a); }"},
+    {"store_strided", FOR_ALL, 0, "void @@($T *to, int64_t stride, int64_t count, $V a) { @store_apart(to, stride, count, a); }"},
+    {"store_apart", FOR_ALL, 0,
+     "void @@($T *to, int64_t stride, int64_t count, $V a) {\n"
+     "    if (stride == -1 && count >= $N) @store(to - ($N - 1), @reversed(a));\n"
+     "    else @store_each(to, stride, count, a);\n"
+     "}"},
     {"store_each", FOR_ALL, 0,
      OUT_OF_LINE "void @@($T *to, int64_t stride, int64_t count, $V a) {\n"
      EACH_ACTIVE "to[lane * stride] = a[lane];\n"
@@ -99,6 +110,9 @@ static const Helper helpers[] = {
     {"sub", FOR_INTEGERS, 0, WRAPPING("-")},
     {"mul", FOR_INTEGERS, 0, WRAPPING("*")},
     {"neg", FOR_INTEGERS, 0, "$V @@($V a) { return ($V)-($<uint>)a; }"},
+    {"abs", FOR_SIGNED, 0, "$V @@($V a) { return @max(a, @neg(a)); }"},
+    {"shl", FOR_INTEGERS, 0, BINARY("($V)(($<uint>)a << (($<uint>)b & ($(bits) - 1)))")},
+    {"shr", FOR_INTEGERS, 0, BINARY("a >> (b & ($(bits) - 1))")},
     {"all", FOR_BOOL, 0,
      "bool @@($V a) {\n"
      "    int32_t each = -1;\n"
