@@ -87,8 +87,3 @@ Blas blas_choose(Context *ctx, const char *choice, bool wanted) {
              choice, blas.why_not);
     return blas;
 }
-
-const char *blas_description(Context *ctx) {
-    const Blas blas = find(ctx, effective_choice(NULL));
-    return blas.path ? blas.path : format(ctx, "none: %s", blas.why_not);
-}

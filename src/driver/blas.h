@@ -13,7 +13,4 @@ typedef struct {
  * is none unless it is `wanted`. Fails if the choice asks for one that is missing. */
 Blas blas_choose(Context *ctx, const char *choice, bool wanted);
 
-/* What an SDFG would call on this machine: the path, or "none: " and the reason. */
-const char *blas_description(Context *ctx);
-
 #endif

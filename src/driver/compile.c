@@ -188,11 +188,11 @@ static void run_passes(Context *ctx, Compile *compile) {
     PlaitModule *module = compile->module;
     const BuildSetup setup = compile->setup =
         build_setup(ctx, (BuildChoices){options->blas, options->units, options->builder}, module->ir);
-    compile->manager =
-        pipeline_manager((PassOptions){options->instrument, .loadable = compile->goal == GOAL_RUN,
-                                       .no_split = options->no_split, .no_pipeline = options->no_pipeline,
-                                       .frozen = options->frozen.at, .frozen_count = options->frozen.count,
-                                       .blas = setup.blas.path, .unit_operations = setup.unit_operations});
+    compile->manager = pipeline_manager((PassOptions){
+        options->instrument, .loadable = compile->goal == GOAL_RUN, .no_split = options->no_split,
+        .no_pipeline = options->no_pipeline, .frozen = options->frozen.at,
+        .frozen_count = options->frozen.count, .blas = setup.blas.path, .why_no_blas = setup.blas.why_not,
+        .unit_operations = setup.unit_operations});
     compile->manager.verify = options->verify;
     compile->manager.after_pass = after_pass;
     compile->manager.data = compile;

@@ -40,8 +40,7 @@ static void *load(Context *ctx, Build *build, const char *path) {
              "%s is no CBLAS (%s); name another in PLAIT_BLAS, or set that to off", build->blas, undefined);
     build->users_fault = undefined && build->toolchain.linker == LANGUAGE_CXX;
     if (build->users_fault)
-        fail(ctx, STATUS_INPUT, build_source(build),
-             "the program's C++ uses what it does not define (%s); CXX may name libraries to link",
+        fail(ctx, STATUS_INPUT, build_source(build), "the program's C++ uses what it does not define (%s)",
              undefined);
     fail(ctx, STATUS_MACHINE, NOWHERE, "cannot load the compiled code: %s", reason);
 }
@@ -123,10 +122,6 @@ NativeLibrary native_build(Context *ctx, const Module *module, const char *flags
     note(ctx, NOWHERE, "compiled without the cache (%s%s); set PLAIT_CACHE_DIR to a folder of your own",
          place, trouble.message);
     return request.library;
-}
-
-NativeLibrary native_load(Context *ctx, const Module *module, const char *flags) {
-    return native_build(ctx, module, flags, build_setup(ctx, (BuildChoices){0}, module));
 }
 
 void *native_symbol(Context *ctx, NativeLibrary library, const char *name) {

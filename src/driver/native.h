@@ -12,9 +12,6 @@ typedef struct {
 /* Builds the module's source files, in parallel, beside its headers. Flags are separated by spaces. */
 NativeLibrary native_build(Context *ctx, const Module *module, const char *flags, BuildSetup setup);
 
-/* The same, with the choices that the environment makes. */
-NativeLibrary native_load(Context *ctx, const Module *module, const char *flags);
-
 void *native_symbol(Context *ctx, NativeLibrary library, const char *name); /* fails if it is missing */
 
 /* The path of the C compiler that `CC` or the PATH gives, or NULL. */

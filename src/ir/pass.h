@@ -23,7 +23,8 @@ typedef struct {
     bool no_pipeline;          /* leave transfers whole */
     const char *const *frozen; /* parameters that get no gradient; the names are not interned */
     int frozen_count;
-    bool blas;           /* generated code may call a CBLAS */
+    const char *blas;        /* the path of the CBLAS that generated code may call, or NULL */
+    const char *why_no_blas; /* for remarks; may be NULL */
     int unit_operations; /* the size at which a translation unit is full; 0 for the default */
 } PassOptions;
 

@@ -98,6 +98,15 @@ static bool is_padded(const Stmt *nest, Accesses accesses, const Blocking *block
     return !blocking->vector->reduces;
 }
 
+/* A contraction among buffers that were cut to fit the caches. */
+static bool is_packed(const Stmt *nest, Accesses accesses) {
+    EACH (access, accesses)
+        if (access->tensor->scope != SCOPE_LOCAL) return false;
+    EACH (axis, nest->map.axes)
+        if (extent_limit(axis->extent) > MAX_CHAIN) return false;
+    return nest->map.axes.count == 3 && accesses.count == 3 && nest->map.level == MAP_ANY;
+}
+
 static bool is_reused_across(Accesses accesses, const Blocking *blocking, const AxisPlan *plan) {
     EACH (access, accesses)
         if (blocking->vector && expr_contains(access->place, blocking->vector->axis.var) &&
@@ -137,6 +146,7 @@ static void add_loops(Context *ctx, Blocking *blocking, AxisPlans plans) {
 
 /* The reduced axes, with the vectors' last. As many as fit stay inside; the count of the rest is given. */
 static int split_reduction(Blocking *blocking, AxisPlans reduced, int panel) {
+    if (blocking->packed) return 0;
     const bool along_vectors = !blocking->vector || blocking->vector->reduces;
     int64_t room = !along_vectors             ? STRIDED_PANEL
                    : is_contraction(blocking) ? panel
@@ -238,6 +248,7 @@ Blocking choose_loops(const Module *module, Stmt *nest, int panel_bytes) {
     choose_vector_axis(module, nest, &blocking);
     const Accesses accesses = all_accesses(ctx, nest);
     EACH (plan, blocking.axes) plan->reuses = is_reused_across(accesses, &blocking, plan);
+    blocking.packed = is_contraction(&blocking) && is_packed(nest, accesses);
     if (blocking.vector) {
         blocking.padded = is_padded(nest, accesses, &blocking);
         blocking.pairs = is_bf16_dot(module, nest, blocking.vector->axis.var);

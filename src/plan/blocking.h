@@ -28,6 +28,7 @@ typedef struct {
     bool pairs;          /* a bf16 dot product: two elements for each lane of the sum */
     bool whole_lines;    /* each store runs for all the block before the next, to finish its cache lines */
     bool padded;         /* its buffers have room for a whole last vector, so that needs no mask */
+    bool packed;         /* its operands are panels already, so its sums need none */
 } Blocking;
 
 Blocking choose_blocking(const Module *module, Stmt *nest);

@@ -1,5 +1,174 @@
-/* call-blas: not written yet. */
+/* call-blas: a nest that is a large matrix product becomes a gemm statement, which a BLAS computes or `pack`
+ * turns into packed tiles. Both copy their operands first, which small or skinny products do not repay. Where
+ * the sizes are not known yet, the nest stays as the other side of a branch. */
+#include "base/text.h"
+#include "ir/ir_text.h"
 #include "plan/passes.h"
+#include "plan/products/products.h"
 
-const Pass pass_call_blas = {
-    .name = "call-blas", .summary = "hand large matrix products to the BLAS", .level = LEVEL_PLAN};
+/* The least at which a gemm beats the nest. */
+typedef struct {
+    int64_t rows, columns, depth, multiplications;
+} Threshold;
+
+static const Threshold for_blas = {32, 16, 8, 1 << 16}, for_tiles = {48, 32, 16, 1 << 20};
+
+/* A nest is as fast as tiles while one of its matrices fits the second cache, and it fuses as well. */
+enum { SECOND_CACHE_BYTES = 1 << 20, LEAST_KNOWN_SIDE = 192 };
+
+typedef struct {
+    Function *fn;
+    const PassOptions *options;
+    const Uses *uses;
+    bool in_map;
+    bool alone; /* the block has no other statement */
+} Caller;
+
+typedef struct {
+    Product product;
+    const Expr *condition;
+    bool by_blas;
+} Choice;
+
+static const Expr *both(Context *ctx, const Expr *a, const Expr *b) {
+    return expr_binary(ctx, OP_AND, a, b);
+}
+
+static const Expr *at_least(Context *ctx, const Expr *extent, int64_t least) {
+    if (extent_limit(extent) < least) return expr_number(ctx, TYPE_BOOL, 0);
+    return expr_binary(ctx, OP_LE, expr_index(ctx, least), extent);
+}
+
+static const Expr *is_large(Context *ctx, const Gemm *gemm, Threshold least, bool takes_one_column) {
+    const Expr *wide = at_least(ctx, gemm->columns, least.columns);
+    if (takes_one_column)
+        wide = expr_binary(ctx, OP_OR, wide, expr_binary(ctx, OP_EQ, gemm->columns, expr_index(ctx, 1)));
+    const Expr *sides = both(ctx, both(ctx, at_least(ctx, gemm->rows, least.rows), wide),
+                             at_least(ctx, gemm->depth, least.depth));
+    const Expr *work = expr_mul(ctx, expr_mul(ctx, gemm->rows, gemm->columns), gemm->depth);
+    return both(ctx, sides, at_least(ctx, work, least.multiplications));
+}
+
+/* A BLAS skips the operands if alpha is 0, NaNs and all. It beats a nest whose vectors run along columns
+ * that turn out to be one. */
+static const Expr *when_blas_wins(Context *ctx, const Gemm *gemm) {
+    const bool wastes_lanes =
+        extent_limit(gemm->columns) == UNLIMITED && expr_equals(gemm->b.column_stride, 1);
+    return both(ctx, is_large(ctx, gemm, for_blas, wastes_lanes),
+                expr_binary(ctx, OP_NE, gemm->alpha, expr_number(ctx, gemm->alpha->type, 0)));
+}
+
+/* Tiles are a kernel of their own. A tensor program lives on fusion and on the overlap of its transfers,
+ * which a branch would take from it even at small sizes. */
+static bool may_tile(const Caller *caller, const Gemm *gemm) {
+    const Module *module = caller->fn->module;
+    const Expr *sides[] = {gemm->rows, gemm->columns, gemm->depth};
+    int unknown = 0;
+    for (int at = 0; at < COUNT_OF(sides); at++) {
+        const double elements =
+            extent_estimate(sides[at]) * extent_estimate(sides[(at + 1) % COUNT_OF(sides)]);
+        if (extent_limit(sides[at]) < LEAST_KNOWN_SIDE ||
+            elements * dtype_bytes(gemm->alpha->type) < SECOND_CACHE_BYTES)
+            return false;
+        unknown += !expr_is_const(sides[at]);
+    }
+    return module->machine->vector_bytes && !caller->in_map && !module->ranks &&
+           (module->interface || caller->alone || !unknown);
+}
+
+static bool choose(const Caller *caller, const Stmt *nest, Choice *choice) {
+    Context *ctx = caller->fn->module->ctx;
+    if (!product_of(ctx, nest, &choice->product)) return false;
+    const Gemm *gemm = &choice->product.gemm;
+    const Expr *fits = blas_takes(ctx, gemm);
+    choice->by_blas = caller->options->blas && !expr_equals(fits, 0);
+    if (!choice->by_blas && !may_tile(caller, gemm)) return false;
+    const Expr *wins =
+        choice->by_blas ? both(ctx, when_blas_wins(ctx, gemm), fits) : is_large(ctx, gemm, for_tiles, false);
+    choice->condition = both(ctx, wins, choice->product.is_gemm);
+    return !expr_equals(choice->condition, 0);
+}
+
+static bool is_worth_a_gemm(const Stmt *nest, const void *caller) {
+    return choose(caller, nest, &(Choice){0});
+}
+
+static Block calls(Context *ctx, const Stmt *nest, const Product *product) {
+    Stmt *stmt = stmt_new(ctx, STMT_GEMM, nest->pos);
+    stmt->gemm = NEW(ctx, Gemm);
+    *stmt->gemm = product->gemm;
+    for (int at = product->loops.count - 1; at >= 0; at--) {
+        const Axis axis = product->loops.at[at];
+        stmt = stmt_loop(ctx, nest->pos, axis.var, expr_index(ctx, 0), axis.extent, 1, block_of(ctx, stmt));
+    }
+    Block block = {0};
+    if (product->needs_reset) PUSH(ctx, block, nest_resetting(ctx, nest->body.at[0], nest->map.axes));
+    PUSH(ctx, block, stmt);
+    return block;
+}
+
+static void explain_choice(const Caller *caller, const Stmt *nest, const Choice *choice) {
+    Context *ctx = caller->fn->module->ctx;
+    const PassOptions *options = caller->options;
+    const char *why_not = options->blas ? "its strides are not for one" : options->why_no_blas;
+    const char *how = choice->by_blas ? format(ctx, "by the BLAS %s", options->blas)
+                                      : format(ctx, "in generated tiles (no BLAS%s%s)", why_not ? ": " : "",
+                                               why_not ? why_not : "");
+    const char *when =
+        expr_is_const(choice->condition) ? "" : format(ctx, ", if %s", expr_text(ctx, choice->condition));
+    remark(caller->fn, TOPIC_SCHEDULE, NULL, nest_result(nest), "a large matrix product, %s%s", how, when);
+}
+
+static void append_product(const Caller *caller, Stmt *nest, const Choice *choice, Block *out) {
+    Context *ctx = caller->fn->module->ctx;
+    explain_choice(caller, nest, choice);
+    if (expr_is_const(choice->condition)) {
+        block_append(ctx, out, calls(ctx, nest, &choice->product));
+        return;
+    }
+    PUSH(ctx, *out,
+         stmt_branch(ctx, STMT_IF, nest->pos, choice->condition, calls(ctx, nest, &choice->product)));
+    LAST(*out)->branch.otherwise = block_of(ctx, nest);
+}
+
+static bool has_product(const Caller *caller, Block block) {
+    EACH (stmt, block)
+        if (is_worth_a_gemm(*stmt, caller)) return true;
+    return false;
+}
+
+static void call_in_block(Caller caller, Block *block) {
+    Context *ctx = caller.fn->module->ctx;
+    EACH (each, *block) {
+        Stmt *stmt = *each;
+        Caller inside = caller;
+        inside.in_map |= stmt->kind == STMT_MAP;
+        if (stmt->kind != STMT_KERNEL) call_in_block(inside, &stmt->body);
+        if (stmt->kind == STMT_IF) call_in_block(inside, &stmt->branch.otherwise);
+    }
+    caller.alone = block->count == 1;
+    if (!has_product(&caller, *block)) return;
+    absorb_scalings(caller.fn, block, caller.uses, (Judge){is_worth_a_gemm, &caller});
+    Block out = {0};
+    EACH (stmt, *block) {
+        Choice choice;
+        if (choose(&caller, *stmt, &choice))
+            append_product(&caller, *stmt, &choice, &out);
+        else
+            PUSH(ctx, out, *stmt);
+    }
+    *block = out;
+}
+
+static void call_blas(Module *module, const PassOptions *options) {
+    EACH (fn, module->functions)
+        call_in_block((Caller){.fn = *fn, .options = options, .uses = analysis_result(*fn, ANALYSIS_USES)},
+                      &(*fn)->body);
+}
+
+const Pass pass_call_blas = {.name = "call-blas",
+                             .summary = "hand large matrix products to the BLAS, or to packed tiles",
+                             .level = LEVEL_PLAN,
+                             .needs = ANALYSIS_BIT(ANALYSIS_USES),
+                             .spoils = ALL_ANALYSES,
+                             .on_module = call_blas};

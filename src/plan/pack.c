@@ -1,9 +1,12 @@
 /* pack: a contraction that walks down the rows of an operand, a few vectors wide, first copies a panel of it
  * into a small buffer, where the rows lie a power of two apart and would keep evicting each other. The many
- * passes over the panel then hit the nearest cache. At other strides the copy costs more than it gains. */
+ * passes over the panel then hit the nearest cache. At other strides the copy costs more than it gains.
+ *
+ * A gemm that no BLAS takes becomes a kernel that packs both of its operands. */
 #include "base/text.h"
 #include "plan/blocking.h"
 #include "plan/passes.h"
+#include "plan/products/products.h"
 
 enum { MIN_PASSES = 12, MIN_ROWS = 8, PANEL_BYTES = 1024 };
 
@@ -112,12 +115,38 @@ static void pack_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {
     block_replace(fn, &tile_loop->body, pack_nest);
 }
 
-static void pack(Function *fn) {
-    visit_tile_loops(fn, pack_tile);
+static void expand_gemms(Function *fn, Block *block, bool has_blas, bool in_kernel) {
+    Context *ctx = fn->module->ctx;
+    bool found = false;
+    EACH (each, *block) {
+        Stmt *stmt = *each;
+        const bool inside = in_kernel || stmt->kind == STMT_KERNEL || stmt->kind == STMT_MAP;
+        expand_gemms(fn, &stmt->body, has_blas, inside);
+        if (stmt->kind == STMT_IF) expand_gemms(fn, &stmt->branch.otherwise, has_blas, inside);
+        found |= stmt->kind == STMT_GEMM;
+    }
+    if (!found) return;
+    Block out = {0};
+    EACH (stmt, *block) {
+        if ((*stmt)->kind != STMT_GEMM || (has_blas && !expr_equals(blas_takes(ctx, (*stmt)->gemm), 0)))
+            PUSH(ctx, out, *stmt);
+        else if (in_kernel)
+            block_append(ctx, &out, product_nests(fn, *stmt));
+        else
+            PUSH(ctx, out, tiled_product(fn, *stmt));
+    }
+    *block = out;
+}
+
+static void pack(Module *module, const PassOptions *options) {
+    EACH (fn, module->functions) {
+        visit_tile_loops(*fn, pack_tile);
+        expand_gemms(*fn, &(*fn)->body, options->blas != NULL, false);
+    }
 }
 
 const Pass pass_pack = {.name = "pack",
                         .summary = "copy panels of contractions' strided operands into small buffers",
                         .level = LEVEL_PLAN,
                         .spoils = ALL_ANALYSES,
-                        .on_function = pack};
+                        .on_module = pack};

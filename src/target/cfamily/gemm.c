@@ -146,11 +146,23 @@ bool module_calls_blas(const Module *module) {
     return found;
 }
 
+static const char *cmake_string(Context *ctx, const char *bytes, size_t length) {
+    Text text = {.ctx = ctx};
+    for (size_t at = 0; at < length; at++) {
+        if (strchr("\\\"$;", bytes[at])) text_append(&text, "\\", 1);
+        text_append(&text, &bytes[at], 1);
+    }
+    return format(ctx, "\"%s\"", text_string(&text));
+}
+
 const char *blas_cmake_text(const Module *module, const PassOptions *options, const char *target) {
     Context *ctx = module->ctx;
     if (!module_calls_blas(module)) return "";
-    (void)options;
-    const char *where = "openblas";
+    const char *path = options->blas, *slash = path ? strrchr(path, '/') : NULL;
+    const char *where =
+        slash ? format(ctx, "%s openblas HINTS %s", cmake_string(ctx, slash + 1, strlen(slash + 1)),
+                       cmake_string(ctx, path, (size_t)(slash - path)))
+              : "openblas";
     return format(
         ctx,
         "find_library(CBLAS_LIBRARY NAMES %s)\nif(NOT CBLAS_LIBRARY)\n"
