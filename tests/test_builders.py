@@ -171,3 +171,9 @@ def test_cmake_that_is_missing_or_broken(plait):
     message = plait.run_fails(program(), target="c", status=3, env={"PATH": tools, "PLAIT_UNITS": "one"})
     assert "CMake failed" in message and "out of order" in message
     assert not rig.leftovers()
+
+
+def test_kernels_on_the_cores_run_from_units_of_their_own(plait):
+    source = "fn f(x: f32[B, 64]) -> (y: f32[B, 64]) { y[b, c] = 2 * x[b, c] }"
+    x = np.arange(640, dtype=np.float32).reshape(10, 64)
+    np.testing.assert_array_equal(plait.run(source, {"x": x}, "--units", "kernel", target="cpu")["y"], 2 * x)

@@ -73,4 +73,5 @@ const Pass pass_split_files = {.name = "split-files",
                                .summary = "assign the kernels to translation units",
                                .level = LEVEL_PLAN,
                                .needs = ANALYSIS_BIT(ANALYSIS_METADATA),
+                               .spoils = ANALYSIS_BIT(ANALYSIS_METADATA),
                                .on_module = split_files};
