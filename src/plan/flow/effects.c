@@ -31,7 +31,10 @@ static void survey_stmt(Stmt *stmt, void *data) {
     case STMT_STORE: note_write(survey, stmt->store.place->tensor); break;
     case STMT_CREATE: note_write(survey, stmt->created); break;
     case STMT_LET: table_add(ctx, &effects->declared, stmt->assign.var); break;
-    case STMT_LOOP: table_add(ctx, &effects->declared, stmt->loop.var); break;
+    case STMT_LOOP:
+        table_add(ctx, &effects->declared, stmt->loop.var);
+        effects->may_spin |= stmt->loop.end->loads;
+        break;
     case STMT_LABEL: table_add(ctx, &effects->declared, stmt->label); break;
     case STMT_WHILE: effects->may_spin = true; break;
     case STMT_IF: break;

@@ -10,7 +10,7 @@ typedef struct {
     Table writes;   /* tensor to the number of statements that write it */
     Table declared; /* variables, axes, counters and the names of labels */
     Block exits;    /* the jumps to labels outside */
-    bool may_spin;  /* it has a while or a jump backwards */
+    bool may_spin;  /* it has a while, a loop whose end is in memory, or a jump backwards */
 } Effects;
 
 Effects effects_of(Context *ctx, Block block);
