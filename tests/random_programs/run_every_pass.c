@@ -4,7 +4,7 @@
  *     run_every_pass SOURCE INPUTS.npz OUTPUTS.npz [--grad] MACHINE... SIZE=VALUE...
  *
  * The arrays are named STAGE/NAME, starting with the stage "source". One is left out if an earlier stage
- * gave the same bits. The entry is "main". */
+ * gave the same bits. The source is IR text, or has the entry "main". */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -121,8 +121,10 @@ static void after_pass(Module *module, const Pass *pass, void *data) {
     examine(job, module);
 }
 
-static void run_pipeline(Job *job, const Program *program, const Machine *machine) {
-    Module *module = language_elaborate(job->ctx, program, "main", (Defines){0}, NOT_GIVEN);
+static void run_pipeline(Job *job, const Source *source, const Machine *machine) {
+    Module *module = is_ir_text(source) ? module_parse(job->ctx, source)
+                                        : language_elaborate(job->ctx, language_parse(job->ctx, source),
+                                                             "main", (Defines){0}, NOT_GIVEN);
     module->machine = machine;
     job->stage = "source";
     job->passes = 0;
@@ -150,9 +152,9 @@ static void read_option(Job *job, const char *word) {
 static void run_job(Context *ctx, void *data) {
     Job *job = data;
     for (char **word = job->words + 3; *word; word++) read_option(job, *word);
-    const Program *program = language_parse(ctx, source_read(ctx, job->words[0]));
+    const Source *source = source_read(ctx, job->words[0]);
     job->inputs = npz_open(ctx, job->words[1]);
-    EACH (machine, job->machines) run_pipeline(job, program, *machine);
+    EACH (machine, job->machines) run_pipeline(job, source, *machine);
     npz_write(ctx, job->words[2], job->outputs.at, job->outputs.count);
 }
 
