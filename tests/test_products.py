@@ -170,7 +170,7 @@ def test_the_interpreter_agrees_before_and_after(plait, form, strict_blas):
     before = plan(body)
     after = after_call_blas(plait, before, strict_blas)
     assert gemms is None or after.count("gemm ") == gemms
-    want, got = plait.run(before, defines=LARGE), plait.run(after, defines=LARGE)
+    want, got = plait.run(before, defines=LARGE), plait.run(after, None, "--threads", 2, defines=LARGE)
     for name, array in want.items():
         assert_close(got[name], array)
 
@@ -192,7 +192,9 @@ def test_generated_code_agrees_with_the_interpreter(plait, form, by_blas, strict
     text = plan(FORMS[form][0])
     defines = [f"-D{name}={value}" for name, value in LARGE.items()]
     no_blas_takes_it = form in {"strided and reversed", "sliding window"}
-    got, calls = run(plait, text, None, strict_blas if by_blas or no_blas_takes_it else "off", *defines)
+    got, calls = run(
+        plait, text, None, strict_blas if by_blas or no_blas_takes_it else "off", *defines, "--threads", 2
+    )
     assert bool(calls) == by_blas
     for name, array in plait.run(text, defines=LARGE).items():
         assert_close(got[name], array)
@@ -219,6 +221,14 @@ def test_only_large_sizes_reach_the_blas(plait, strict_blas):
         arrays = random_arrays(np.float32, a=(m, k), b=(k, n))
         got, calls = run(plait, text, arrays, strict_blas)
         assert calls == (["cblas_sgemm 50 60 70"] if k == 70 else [])
+        assert_close(got["c"], arrays["a"] @ arrays["b"])
+
+
+def test_a_batch_of_products_too_small_for_the_threads_stays_a_nest(plait, strict_blas):
+    arrays = random_arrays(a=(2, 64, 64), b=(2, 64, 64))
+    for threads, count in [(1, 2), (2, 0)]:
+        got, calls = run(plait, plan(FORMS["batched"][0]), arrays, strict_blas, "--threads", threads)
+        assert len(calls) == count
         assert_close(got["c"], arrays["a"] @ arrays["b"])
 
 

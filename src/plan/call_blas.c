@@ -5,6 +5,7 @@
 #include "ir/ir_text.h"
 #include "plan/passes.h"
 #include "plan/products/products.h"
+#include "plan/rows.h"
 
 /* The least at which a gemm beats the nest. */
 typedef struct {
@@ -39,14 +40,17 @@ static const Expr *at_least(Context *ctx, const Expr *extent, int64_t least) {
     return expr_binary(ctx, OP_LE, expr_index(ctx, least), extent);
 }
 
+static const Expr *multiplications(Context *ctx, const Gemm *gemm) {
+    return expr_mul(ctx, expr_mul(ctx, gemm->rows, gemm->columns), gemm->depth);
+}
+
 static const Expr *is_large(Context *ctx, const Gemm *gemm, Threshold least, bool takes_one_column) {
     const Expr *wide = at_least(ctx, gemm->columns, least.columns);
     if (takes_one_column)
         wide = expr_binary(ctx, OP_OR, wide, expr_binary(ctx, OP_EQ, gemm->columns, expr_index(ctx, 1)));
     const Expr *sides = both(ctx, both(ctx, at_least(ctx, gemm->rows, least.rows), wide),
                              at_least(ctx, gemm->depth, least.depth));
-    const Expr *work = expr_mul(ctx, expr_mul(ctx, gemm->rows, gemm->columns), gemm->depth);
-    return both(ctx, sides, at_least(ctx, work, least.multiplications));
+    return both(ctx, sides, at_least(ctx, multiplications(ctx, gemm), least.multiplications));
 }
 
 /* A BLAS skips the operands if alpha is 0, NaNs and all. It beats a nest whose vectors run along columns
@@ -76,6 +80,16 @@ static bool may_tile(const Caller *caller, const Gemm *gemm) {
            (module->interface || caller->alone || !unknown);
 }
 
+/* The calls of a batch follow each other, while a nest would spread all of it over the cores. */
+static const Expr *keeps_threads_busy(const Caller *caller, const Product *product) {
+    const Module *module = caller->fn->module;
+    Context *ctx = module->ctx;
+    if (!product->loops.count || caller->in_map || !module->machine->parallel)
+        return expr_number(ctx, TYPE_BOOL, 1);
+    return expr_binary(ctx, OP_LE, expr_times(ctx, module_threads(module), WORK_PER_WORKER),
+                       multiplications(ctx, &product->gemm));
+}
+
 static bool choose(const Caller *caller, const Stmt *nest, Choice *choice) {
     Context *ctx = caller->fn->module->ctx;
     if (!product_of(ctx, nest, &choice->product)) return false;
@@ -85,7 +99,8 @@ static bool choose(const Caller *caller, const Stmt *nest, Choice *choice) {
     if (!choice->by_blas && !may_tile(caller, gemm)) return false;
     const Expr *wins =
         choice->by_blas ? both(ctx, when_blas_wins(ctx, gemm), fits) : is_large(ctx, gemm, for_tiles, false);
-    choice->condition = both(ctx, wins, choice->product.is_gemm);
+    choice->condition =
+        both(ctx, both(ctx, wins, keeps_threads_busy(caller, &choice->product)), choice->product.is_gemm);
     return !expr_equals(choice->condition, 0);
 }
 
