@@ -14,7 +14,6 @@ typedef struct Range {
 /* With the axes of a map or the counter of a loop. Other statements add nothing. */
 const Range *ranges_inside(Context *ctx, const Stmt *stmt, const Range *around);
 
-bool index_is_in_range(Context *ctx, const Expr *index, const Expr *extent, const Range *ranges);
 bool place_is_in_range(Context *ctx, const Expr *place, const Range *ranges);
 
 typedef struct {

@@ -52,16 +52,6 @@ Stmt *as_reduction(Context *ctx, const Stmt *stmt) {
     return operand ? stmt_store(ctx, stmt->pos, place, reducer, operand) : NULL;
 }
 
-/* The axes that the place has, in its order. */
-static Axes addressing_axes(Context *ctx, const Expr *place, Axes axes) {
-    Axes found = {0};
-    for (int at = 0; at < place->count; at++)
-        EACH (axis, axes)
-            if (expr_contains(place->args[at], axis->var) && axes_find(found, axis->var) < 0)
-                PUSH(ctx, found, *axis);
-    return found;
-}
-
 static bool resets_for(Context *ctx, const Stmt *fill, const Stmt *nest) {
     const Stmt *reset = is_single_nest(fill) ? fill->body.at[0] : fill, *store = nest->body.at[0];
     const Expr *place = store->store.place;
@@ -69,8 +59,8 @@ static bool resets_for(Context *ctx, const Stmt *fill, const Stmt *nest) {
         reset->store.value != expr_const(ctx, place->type, op_identity(store->store.reducer, place->type)))
         return false;
     const Axes all = reset == fill ? (Axes){0} : fill->map.axes;
-    const Axes from = addressing_axes(ctx, reset->store.place, all),
-               to = addressing_axes(ctx, place, nest->map.axes);
+    const Axes from = axes_along(ctx, all, reset->store.place),
+               to = axes_along(ctx, nest->map.axes, place);
     if (from.count != all.count || from.count != to.count) return false;
     Rewrite rename = {.ctx = ctx};
     for (int at = 0; at < from.count; at++) {
