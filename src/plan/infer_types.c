@@ -75,10 +75,20 @@ static void widen_accumulator(Function *fn, Stmt *map, Stmt *store, Block *befor
     Tensor *narrow = place->tensor;
     Tensor *wide = tensor_like(fn, format(ctx, "%s_wide", narrow->name), ROLE_TEMPORARY, narrow);
     wide->type = TYPE_F32;
+    if (narrow->created) PUSH(ctx, *before, stmt_create(ctx, wide));
     if (!store->store.fresh || !place_covers_tensor(ctx, place, map->map.axes))
         PUSH(ctx, *before, stmt_copy(ctx, store->pos, wide, narrow, NULL));
     store->store.place = expr_load(ctx, wide, place->args, place->count);
     PUSH(ctx, *after, stmt_copy(ctx, store->pos, narrow, wide, NULL));
+}
+
+/* A map of an SDFG may touch a small part of an argument, whose other sizes a caller need not even pass. A
+ * temporary that the map creates does not exist around it. */
+static bool may_be_copied(const Function *fn, const Stmt *map, const Stmt *store) {
+    const Expr *place = store->store.place;
+    EACH (child, map->body)
+        if ((*child)->kind == STMT_CREATE && (*child)->created == place->tensor) return false;
+    return !fn->module->interface || place_covers_tensor(fn->module->ctx, place, map->map.axes);
 }
 
 /* Only around outermost maps: inside one, a copy of a whole buffer would meet other iterations. */
@@ -93,7 +103,7 @@ static void widen_accumulators(Function *fn, Block *block) {
         EACH (child, stmt->body) {
             if (stmt->kind != STMT_MAP || !accumulates_narrow(*child)) continue;
             const Use use = use_of(uses_in(ctx, stmt->body), (*child)->store.place->tensor);
-            if (use.reads == 0 && use.writes == 1) widen_accumulator(fn, stmt, *child, &out, &after);
+            if (use.reads == 0 && use.writes == 1 && may_be_copied(fn, stmt, *child)) widen_accumulator(fn, stmt, *child, &out, &after);
         }
         PUSH(ctx, out, stmt);
         block_append(ctx, &out, after);

@@ -12,6 +12,7 @@ typedef struct {
     Survey survey;
     const Range *around;
     const Uses *here, *everywhere; /* NULL if only the temporaries that the block creates are inlined */
+    Block *before;                 /* the snapshots that go ahead of each position */
 } Inliner;
 
 static Exprs loads_in(Context *ctx, Stmt *nest, const Tensor *tensor) {
@@ -55,14 +56,21 @@ static bool overwrites_safely(Inliner *inliner, Stmt *reader, const Tensor *inpu
                                 inliner->around);
 }
 
-static bool inputs_survive(Inliner *inliner, int producer_at, int reader_at, Stmt *changed_reader) {
+/* A producer with fewer axes than its reader is no larger than the snapshots would be. */
+static bool snapshots_help(Inliner *inliner, const Stmt *producer, Stmt *reader, Block *snapshots) {
+    return !inliner->here && reader->body.count == 1 && producer->map.axes.count >= reader->map.axes.count &&
+           read_from_snapshots(inliner->fn, reader, inliner->around, snapshots) &&
+           overwrites_safely(inliner, reader, nest_result(reader));
+}
+
+static bool inputs_survive(Inliner *inliner, int producer_at, int reader_at, Stmt *changed_reader, Block *snapshots) {
     Survey *survey = &inliner->survey;
     const Accesses accesses = tensor_accesses(survey->ctx, survey->block.at[producer_at]);
     EACH (access, accesses) {
         const Positions writers = users_of(survey, access->tensor)->writers;
         if (any_between(writers, producer_at, reader_at) ||
             (any_between(writers, reader_at - 1, reader_at + 1) &&
-             !overwrites_safely(inliner, changed_reader, access->tensor)))
+             !overwrites_safely(inliner, changed_reader, access->tensor) && !snapshots_help(inliner, survey->block.at[producer_at], changed_reader, snapshots)))
             return false;
     }
     return !label_between(survey, producer_at, reader_at);
@@ -124,7 +132,7 @@ static void try_to_inline(Inliner *inliner, int producer_at) {
     }
     if (!is_cheap_enough(inliner, producer, readers)) return;
 
-    Block changed = {0};
+    Block changed = {0}, *snapshots = NEW_ARRAY(ctx, Block, readers.count);
     EACH (at, readers) {
         const Stmt *reader = inliner->survey.block.at[*at];
         PUSH(ctx, changed, stmt_map(ctx, reader->pos, reader->map.axes, inlined_body(ctx, producer, reader)));
@@ -132,11 +140,12 @@ static void try_to_inline(Inliner *inliner, int producer_at) {
             reader->map.executor == ON_ANY ? producer->map.executor : reader->map.executor;
         EACH (store, LAST(changed)->body)
             if ((*store)->store.value->size + (*store)->store.place->size > MAX_INLINED_SIZE) return;
-        if (!inputs_survive(inliner, producer_at, *at, LAST(changed))) return;
+        if (!inputs_survive(inliner, producer_at, *at, LAST(changed), &snapshots[changed.count - 1])) return;
     }
     const Accesses inputs = all_accesses(ctx, producer);
     for (int number = 0; number < readers.count; number++) {
         inliner->survey.block.at[readers.at[number]] = changed.at[number];
+ block_append(ctx, &inliner->before[readers.at[number]], snapshots[number]);
         EACH (input, inputs) survey_note(&inliner->survey, input->tensor, false, readers.at[number]);
     }
     inliner->survey.block.at[producer_at] = NULL;
@@ -145,9 +154,16 @@ static void try_to_inline(Inliner *inliner, int producer_at) {
 }
 
 static void inline_all(Inliner *inliner, Block *block) {
-    inliner->survey = survey_of(inliner->fn->module->ctx, *block);
+    Context *ctx = inliner->fn->module->ctx;
+    inliner->survey = survey_of(ctx, *block);
+    inliner->before = NEW_ARRAY(ctx, Block, block->count);
     for (int at = 0; at < block->count; at++) try_to_inline(inliner, at);
-    *block = survey_remaining(&inliner->survey);
+    Block out = {0};
+    for (int at = 0; at < block->count; at++) {
+        block_append(ctx, &out, inliner->before[at]);
+        if (block->at[at]) PUSH(ctx, out, block->at[at]);
+    }
+    *block = out;
 }
 
 void inline_created(Function *fn, Block *block, const Range *around) {

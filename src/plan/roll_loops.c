@@ -2,6 +2,7 @@
  * iteration, whose code would keep the C compiler busy and overflow a kernel. The temporaries that one nest
  * of the period defines become the slots of one buffer, where this loop and later ones can find them. */
 #include "plan/nest.h"
+#include "plan/normal/labels.h"
 #include "plan/passes.h"
 
 enum { MAX_PERIOD = 48, LEAST_ITERATIONS = 3, LEAST_SAVED_NESTS = 16, MAX_VALUE_SIZE = 1000 };
@@ -33,7 +34,7 @@ static bool may_roll(const Stmt *nest, const Uses *uses, const Table *used_whole
     const Tensor *result = nest_result(nest);
     EACH (axis, nest->map.axes)
         if (extent_is_long(axis->extent) && store_reduces(store, axis->var)) return false;
-    return result->role == ROLE_TEMPORARY && result->rank && result->rank < MAX_RANK - 1 &&
+    return result->role == ROLE_TEMPORARY && !result->created && result->rank && result->rank < MAX_RANK - 1 &&
            extent_limit(result->shape[result->rank - 1]) <= 16 && use_of(uses, result).writes == 1 &&
            (store->store.reducer == OP_NONE || store->store.fresh) && !table_get(used_whole, result) &&
            store->store.value->size <= MAX_VALUE_SIZE;
@@ -73,7 +74,7 @@ static bool are_alike(const Roller *roller, int first, int second) {
     if (!from.count || from.count != to.count) return false;
     const Stmt *a = roller->block.at[first], *b = roller->block.at[second];
     const Stmt *model = a->body.at[0], *store = b->body.at[0];
-    if (a->map.axes.count != b->map.axes.count || model->store.reducer != store->store.reducer ||
+    if (a->map.axes.count != b->map.axes.count || a->map.executor != b->map.executor || model->store.reducer != store->store.reducer ||
         model->store.value->size != store->store.value->size)
         return false;
     Table renamed = {0};
@@ -228,7 +229,7 @@ static void roll(Roller *roller, Run run, Block *out) {
 
 static void roll_loops(Function *fn) {
     Roller roller = {.fn = fn, .ctx = fn->module->ctx, .block = fn->body};
-    if (fn->body.count <= LEAST_SAVED_NESTS) return;
+    if (fn->body.count <= LEAST_SAVED_NESTS || block_has_label(fn->body)) return;
     survey(&roller);
     fn->body = (Block){0};
     for (int at = 0; at < roller.block.count;) {

@@ -206,6 +206,7 @@ static void split_tensor(Splitter *splitter, Tensor *tensor, Cut cut) {
     Reshape reshape = {tensor, NULL, cut};
     reshape.to = tensor_new(splitter->fn, tensor->name, ROLE_TEMPORARY, tensor->type, shape, tensor->rank + 1,
                             tensor->pos);
+    reshape.to->storage = tensor->storage;
     const Block nests = users_of(splitter, tensor)->nests;
     users_of(splitter, reshape.to)->nests = nests;
     Rewrite rewrite = {.ctx = ctx, .rule = reshaped_place, .data = &reshape};
@@ -231,11 +232,12 @@ static bool may_split(Splitter *splitter, const Tensor *tensor, Cut cut) {
     const Users *users = users_of(splitter, tensor);
     const Expr *extent = tensor->shape[cut.axis];
     const bool is_last = cut.axis == tensor->rank - 1 && cut.axis > 0;
-    if (users->pinned || tensor->rank == MAX_RANK || !outer_extent(splitter, extent, cut.inner)) return false;
+    if (users->pinned || tensor->created || tensor->rank == MAX_RANK || !outer_extent(splitter, extent, cut.inner)) return false;
     if (is_last && would_break_vectors(extent, cut.inner)) return false;
     if (is_last && !extent_is_long(cut.inner) && is_reused_heavily(users, tensor)) return false;
     if (tensor->role == ROLE_TEMPORARY) return true;
-    return tensor->role == ROLE_OUTPUT && !tensor->inout && !is_last && users->nests.count > 1;
+    /* An SDFG need not write all of a result. */
+    return tensor->role == ROLE_OUTPUT && !splitter->fn->module->interface && !is_last && users->nests.count > 1;
 }
 
 static bool is_first_try(Splitter *splitter, const Tensor *tensor, Cut cut) {

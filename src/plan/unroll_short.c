@@ -41,6 +41,7 @@ void unroll_axis(const Module *module, Stmt *nest, int at) {
 
 static void unroll_reduction(const Module *module, Stmt *nest) {
     Stmt *store = nest->body.at[0];
+    if (store->store.fresh && expr_reads(store->store.value, nest_result(nest))) return;
     double terms = 1;
     EACH (axis, nest->map.axes) {
         if (!store_reduces(store, axis->var)) {

@@ -3,6 +3,7 @@
  * argument instead, where nothing needs the old value any more. No write moves ahead of a check, so a run
  * that fails one leaves the argument as it was. */
 #include "plan/nest.h"
+#include "plan/normal/labels.h"
 #include "plan/passes.h"
 
 /* Positions in the function's body, counted from 1; 0 for none. */
@@ -116,7 +117,7 @@ static bool has_inout(const Function *fn) {
 }
 
 static void write_in_place(Function *fn) {
-    if (!has_inout(fn)) return;
+    if (!has_inout(fn) || block_has_label(fn->body)) return;
     Context *ctx = fn->module->ctx;
     Survey survey = {.fn = fn};
     for (int at = 0; at < fn->body.count; at++) survey_stmt(&survey, fn->body.at[at], at + 1);

@@ -34,7 +34,8 @@ static const Expr *marked(Context *ctx, const Expr *var, const char *mark) {
 }
 
 /* Adds the ranges from `range` out to `around`. With a mark, their variables get names of their own. */
-static void add_ranges(Facts *facts, const Range *range, const Range *around, Rewrite *names, const char *mark) {
+static void add_ranges(Facts *facts, const Range *range, const Range *around, Rewrite *names,
+                       const char *mark) {
     Context *ctx = facts->ctx;
     if (range == around) return;
     add_ranges(facts, range->outer, around, names, mark);
@@ -94,7 +95,8 @@ static void add_equal(Facts *facts, const Expr *first, const Expr *second) {
     EACH (term, linear.terms)
         for (const Expr *product = term->atom; product->op == OP_MUL; product = product->args[0])
             for (int at = 0; at < 2; at++)
-                if (product->args[at]->op != OP_MUL && add_equal_digits(facts, first, second, product->args[at]))
+                if (product->args[at]->op != OP_MUL &&
+                    add_equal_digits(facts, first, second, product->args[at]))
                     return;
     add_fact(facts, first, second, 0);
     add_fact(facts, second, first, 0);

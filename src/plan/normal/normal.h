@@ -48,6 +48,10 @@ void forward_scalars_in(Function *fn, Block *block, const Range *around, bool in
 /* The inline pass, for the temporaries that this block creates (inline.c). */
 void inline_created(Function *fn, Block *block, const Range *around);
 
+/* Lets a nest of one store read copies of the few elements that its other iterations overwrite, and appends
+ * the statements that make them. False if they are not few (snapshots.c). */
+bool read_from_snapshots(Function *fn, Stmt *nest, const Range *around, Block *before);
+
 /* A fill with a reducer's identity joins the reduction after it (reductions.c). */
 void form_fresh_reductions(Function *fn, Block *block);
 

@@ -59,8 +59,7 @@ static bool resets_for(Context *ctx, const Stmt *fill, const Stmt *nest) {
         reset->store.value != expr_const(ctx, place->type, op_identity(store->store.reducer, place->type)))
         return false;
     const Axes all = reset == fill ? (Axes){0} : fill->map.axes;
-    const Axes from = axes_along(ctx, all, reset->store.place),
-               to = axes_along(ctx, nest->map.axes, place);
+    const Axes from = axes_along(ctx, all, reset->store.place), to = axes_along(ctx, nest->map.axes, place);
     if (from.count != all.count || from.count != to.count) return false;
     Rewrite rename = {.ctx = ctx};
     for (int at = 0; at < from.count; at++) {
