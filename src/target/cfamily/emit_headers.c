@@ -100,8 +100,12 @@ static const char *cmake_file(const Module *module, const PassOptions *options) 
     EACH (file, module->files)
         if (file->kind == FILE_SOURCE) text_printf(&text, " %s", file->name);
     text_printf(&text, ")\ntarget_include_directories(%s INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})\n", name);
+    /* A program written for DaCe may have a NAME_init of its own, which the frame must not call. */
     if (framed)
-        text_printf(&text, "set_target_properties(%s PROPERTIES OUTPUT_NAME %s)\n", name, module->name);
+        text_printf(
+            &text,
+            "set_target_properties(%s PROPERTIES OUTPUT_NAME %s LINK_OPTIONS -Wl,-Bsymbolic-functions)\n",
+            name, module->name);
     describe_flags(&text, module, name);
     text_printf(&text, "target_link_libraries(%s PUBLIC m)\n", name);
     if (module->machine->parallel)
