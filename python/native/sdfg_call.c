@@ -170,13 +170,13 @@ static bool make_results(const Call *call) {
 }
 
 static PyObject *run(const Call *call) {
-    const int count = call->binding->count;
+    const int count = call->opened;
     PyThreadState *thread = leave_python();
     const PlaitError *error =
         plait_call_strided(call->module, call->tensors, call->strides, count, usable_threads(0));
     return_to_python(thread);
     PyObject *results = failed(call->state, error) ? NULL : PyTuple_New(call->binding->result_count);
-    for (int number = 0, at = 0; results && at < call->binding->result_count; number++)
+    for (int number = 0, at = 0; results && number < count; number++)
         if (plait_argument(call->module, number)->role == PLAIT_OUTPUT)
             PyTuple_SetItem(results, at++, new_reference(call->slots[number].array));
     return results;

@@ -21,7 +21,7 @@ static size_t likely_length(const unsigned char *bytes, size_t length) {
 /* A text keeps one byte for its NUL. */
 static void make_room(Text *text, size_t capacity) {
     char *bytes = allocate(text->ctx, capacity + 1, 1);
-    if (text->length) memcpy(bytes, text->bytes, text->length);
+    if (text->bytes) memcpy(bytes, text->bytes, text->length);
     text->bytes = bytes;
     text->capacity = capacity + 1;
 }

@@ -1,5 +1,7 @@
 /* A compile, from a source to loaded code, generated files or IR: one path, which each goal leaves at its
  * own point. */
+#include "driver/compile.h"
+
 #include <string.h>
 
 #include "base/clock.h"
@@ -12,8 +14,6 @@
 #include "ir/ir_text.h"
 #include "ir/verify.h"
 #include "tensor/passes.h"
-
-typedef enum { GOAL_RUN, GOAL_FILES, GOAL_PASSES, GOAL_UNTIL, GOAL_CHECK, GOAL_SIGNATURE } Goal;
 
 typedef struct {
     Goal goal;
@@ -297,8 +297,9 @@ static void compile_source(Context *ctx, void *data) {
         listener_send_times(options->listener, ctx, compile->module->steps.at, compile->module->steps.count);
 }
 
-static const PlaitError *compile_for(Compile compile, PlaitModule **made) {
-    compile.options = options_or_defaults(compile.options);
+const PlaitError *compile_for(CompileRequest request, PlaitModule **made) {
+    Compile compile = {request.goal, request.source, options_or_defaults(request.options), request.pass_names,
+                       .pass_count = request.pass_count};
     PlaitModule *module = compile.module = module_handle_new();
     if (!module) return error_without_memory();
     module->listener = compile.options->listener;
@@ -309,50 +310,4 @@ static const PlaitError *compile_for(Compile compile, PlaitModule **made) {
     else
         *made = module;
     return error;
-}
-
-const PlaitError *plait_compile(const PlaitSource *source, const PlaitOptions *options,
-                                PlaitModule **module) {
-    REQUIRE(module);
-    *module = NULL;
-    REQUIRE(source);
-    return compile_for((Compile){.goal = GOAL_RUN, source, options}, module);
-}
-
-const PlaitError *plait_generate(const PlaitSource *source, const PlaitOptions *options,
-                                 PlaitModule **module) {
-    REQUIRE(module);
-    *module = NULL;
-    REQUIRE(source);
-    return compile_for((Compile){.goal = GOAL_FILES, source, options}, module);
-}
-
-const PlaitError *plait_declare(const PlaitSource *source, const PlaitOptions *options,
-                                PlaitModule **module) {
-    REQUIRE(module);
-    *module = NULL;
-    REQUIRE(source);
-    return compile_for((Compile){.goal = GOAL_SIGNATURE, source, options}, module);
-}
-
-const PlaitError *plait_apply_passes(const PlaitSource *source, const PlaitOptions *options,
-                                     const char *const *passes, int count, PlaitModule **module) {
-    REQUIRE(module);
-    *module = NULL;
-    REQUIRE(source);
-    if (count) REQUIRE(passes);
-    return compile_for((Compile){.goal = GOAL_PASSES, source, options, passes, count}, module);
-}
-
-const PlaitError *plait_apply_until(const PlaitSource *source, const PlaitOptions *options, const char *pass,
-                                    PlaitModule **module) {
-    REQUIRE(module);
-    *module = NULL;
-    REQUIRE(source);
-    return compile_for((Compile){.goal = GOAL_UNTIL, source, options, &pass, 1}, module);
-}
-
-const PlaitError *plait_check(const PlaitSource *source, const PlaitOptions *options) {
-    REQUIRE(source);
-    return compile_for((Compile){.goal = GOAL_CHECK, source, options}, NULL);
 }
