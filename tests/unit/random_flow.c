@@ -128,7 +128,7 @@ typedef struct {
 } Counter;
 
 static Counter start_counter(Writer *writer) {
-    static const char *const types[] = {"i32", "i32", "i64", "i64", "u32", "u8", "i16"};
+    static const char *const types[] = {"i32", "i32", "i64", "i64", "u32", "u8", "i16", "u64"};
     static const char *const steps[] = {"1_i64", "1_i64", "1_i64", "2_i64", "3_i64", "(i64(p[]) + 3_i64)"};
     Context *ctx = writer->ctx;
     const char *type = IR_PICK(&writer->seed, types), *name = scalar(writer, type),

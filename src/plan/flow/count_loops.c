@@ -109,8 +109,9 @@ static bool stays_in_type(Counting *counting, const Induction *counter, const Ex
     Context *ctx = counting->ctx;
     const DType type = counter->place->type;
     if (!may_wrap(type)) return true;
-    if (type == TYPE_U64 || !expr_is_const(counter->step)) return false;
+    if (!expr_is_const(counter->step)) return false;
     const int64_t step = counter->step->value.integer;
+    if (type == TYPE_U64) return step > 0 && facts_show(&counting->forwarder->facts, counter->first);
     const Expr *last = expr_add(ctx, counter->first, expr_times(ctx, counting->turns, step));
     if (step > 0 && !expr_is_const(last) &&
         widened(&counting->forwarder->widener, expr_cast(ctx, type, last)) == last)
@@ -140,18 +141,25 @@ static bool count_turns(Counting *counting, const Induction *counter, const Expr
     return stays_in_type(counting, counter, entered);
 }
 
+/* Whether it orders as a u64 as it does as an index. */
+static bool is_small_count(Facts *facts, const Expr *index) {
+    return !index->loads && expr_integer_or(index, 0) <= INT32_MAX && facts_show(facts, index);
+}
+
 static bool count_by(Counting *counting, const Induction *counter) {
     Context *ctx = counting->ctx;
     Forwarder *forwarder = counting->forwarder;
     const Expr *test = counting->loop->branch.condition;
     const bool negated = test->op == OP_NOT;
     if (negated) test = test->args[0];
-    if (!expr_contains(test, counter->place) || !compares_integers(test)) return false;
+    const bool is_u64 = op_info(test->op)->class == CLASS_COMPARE && test->args[0]->type == TYPE_U64;
+    if (!expr_contains(test, counter->place) || !(is_u64 || compares_integers(test))) return false;
     const Expr *now = expr_var(ctx, "the counter", counter->place->type, 1), *sides[2];
     for (int at = 0; at < 2; at++) {
         const Expr *side = expr_replace(ctx, test->args[at != negated], counter->place, now);
         if (!effects_spare(counting->effects, side)) return false;
         sides[at] = widened(&forwarder->widener, forward_expr(forwarder, side, counting->out));
+        if (is_u64 && side != now && !is_small_count(&forwarder->facts, sides[at])) return false;
     }
     const bool orders = test->op == OP_LT || test->op == OP_LE;
     if (!orders && (test->op == OP_EQ) != negated) return false;

@@ -20,7 +20,8 @@ typedef struct Frame {
     int first_fact; /* from here on the facts are the block's own: first those of its head, */
     int body_fact;  /* then those that its statements have brought */
     VEC(Range) ranges;
-    Exprs flags; /* the parts of a branch's condition that are no facts */
+    bool in_loop; /* it or a frame around it has ranges */
+    Exprs flags;  /* the parts of a branch's condition that are no facts */
     /* Whether the statement at hand may be skipped in ways that the above do not tell. */
     bool opaque;
     int open_jumps; /* the labels that an earlier statement may jump to, and that are not passed yet */

@@ -59,11 +59,12 @@ static Facts first_facts(const Guard *guard, int count) {
 static Hoisted hoisted(Guard *guard, const Expr *room, const Expr *offender) {
     Context *ctx = guard->ctx;
     if (facts_show(&guard->facts, room)) return (Hoisted){0};
+    if (!guard->frame->in_loop) return (Hoisted){.possible = true};
     Facts facts = first_facts(guard, guard->facts.known.count);
     Fault fault = {.offender = offender, .exact = is_steady(&guard->set_variables, room)};
     PUSH(ctx, fault.sums, expr_sub(ctx, expr_index(ctx, -1), room));
     Hoisted best = {true, false, guard->frame, facts.known.count, fault};
-    for (Frame *frame = guard->frame; frame->outer; frame = frame->outer) {
+    for (Frame *frame = guard->frame; frame->in_loop; frame = frame->outer) {
         fault = outside_frame(&facts, frame, fault);
         if (!fault_simplify(&facts, &fault)) return (Hoisted){0};
         if (fault.exact)

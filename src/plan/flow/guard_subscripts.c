@@ -5,6 +5,9 @@
 #include "plan/nest.h"
 #include "plan/passes.h"
 
+/* A block keeps this many facts from the jumps that were not taken, so that a long one takes linear time. */
+enum { MAX_FACTS_OF_JUMPS = 16 };
+
 static Dimension dimension_of(Context *ctx, const Expr *load, int axis) {
     const Tensor *tensor = load->tensor;
     if (load->count == tensor->rank) return (Dimension){tensor, axis, tensor->shape[axis]};
@@ -43,7 +46,8 @@ static Frame *enter(Guard *guard) {
     Frame *outer = guard->frame, *frame = NEW(guard->ctx, Frame);
     *frame = (Frame){.outer = outer, .first_fact = guard->facts.known.count};
     frame->body_fact = frame->first_fact;
-    if (outer) frame->deferred = outer->deferred, frame->spins = outer->spins;
+    if (outer)
+        frame->in_loop = outer->in_loop, frame->deferred = outer->deferred, frame->spins = outer->spins;
     return guard->frame = frame;
 }
 
@@ -61,6 +65,7 @@ static void assume_range(Guard *guard, Range range) {
     frame->opaque |= !steady;
     if (!steady) return;
     PUSH(guard->ctx, frame->ranges, range);
+    frame->in_loop = true;
     facts_add_range(&guard->facts, range.var, range.begin, range.end);
     frame->body_fact = guard->facts.known.count;
 }
@@ -92,6 +97,8 @@ static void guard_if(Guard *guard, Stmt *stmt) {
     const Expr *condition = stmt->branch.condition;
     guard_branch(guard, condition, true, &stmt->body);
     guard_branch(guard, condition, false, &stmt->branch.otherwise);
+    if (guard->facts.known.count > guard->frame->body_fact + MAX_FACTS_OF_JUMPS)
+        guard->facts.known.count = guard->frame->body_fact;
     if (ends_in_jump(stmt->body)) assume(guard, condition, false, NULL);
     if (ends_in_jump(stmt->branch.otherwise)) assume(guard, condition, true, NULL);
 }
