@@ -56,7 +56,15 @@ TRIANGLE = """
 BOTH_PRODUCTS = """
     map (i < N, j < M) { y[i] += A[i, j] * B[0, j] }
     map (i < N, j < M) { x[j] += A[i, j] * y[i] }"""
+SOFTMAX = """
+    temp top: f64[N, N, M]
+    temp T: f64[N, N, M, M]
+    timed "fill" { map (a < N, b < N, c < M, d < M) { T[a, b, c, d] = A[a, c] * B[b, d] } }
+    map (a < N, b < N, c < M) { top[a, b, c] = y[a] }
+    map (a < N, b < N, c < M, d < M) { top[a, b, c] max= T[a, b, c, d] }
+    map (a < N, b < N, c < M, d < M) { x[d] += exp(T[a, b, c, d] - top[a, b, c]) }"""
 PLANS = {
+    "whole arrays": "map (i < N, j < M) { B[i, j] *= A[i, j] }\nmap (i < N, j < M) { y[0] += B[i, j] }",
     "stencil": STENCIL,
     "wavefront": WAVEFRONT,
     "triangle": TRIANGLE,
@@ -130,6 +138,21 @@ def test_a_short_line_in_a_loop_has_vectors_but_no_kernel(plait):
 def test_both_products_with_a_matrix_take_one_sweep(plait):
     kernels = scheduled(plait, BOTH_PRODUCTS).split("kernel ")[1:]
     assert [kernel.count(" A[") for kernel in kernels] == [2, 0]
+
+
+def test_the_next_row_is_fetched_during_the_second_sweep(plait):
+    fetches = re.findall(r"prefetch (\w+)\[(.*)\]", scheduled(plait, BOTH_PRODUCTS, "prefetch"))
+    assert [(name, "+ M" in offset) for name, offset in fetches] == [("A", True)]
+
+
+def test_rows_of_unknown_length_that_follow_each_other_take_one_loop(plait):
+    text = scheduled(plait, "map (i < N, j < M) on one_thread { y[0] += A[i, j] }", "vectorise")
+    assert "loop i" not in text and "..M * N" in text
+
+
+def test_the_start_of_a_reduction_takes_the_rows_of_the_reduction(plait):
+    assert re.search(r"temp top: f64\[\d+\] shared", scheduled(plait, SOFTMAX))
+    assert_keeps_results(plait, SOFTMAX, [(3, 19)])
 
 
 @pytest.mark.parametrize(

@@ -144,14 +144,23 @@ static void add_loops(Context *ctx, Blocking *blocking, AxisPlans plans) {
     EACH (plan, plans) PUSH(ctx, blocking->loops, (LoopPlan){*plan, false});
 }
 
+static bool loses_accuracy(const Stmt *nest) {
+    EACH (store, nest->body) {
+        const DType type = (*store)->store.place->type;
+        if ((*store)->store.reducer == OP_ADD && dtype_is_float(type) && type != TYPE_F64) return true;
+    }
+    return false;
+}
+
 /* The reduced axes, with the vectors' last. As many as fit stay inside; the count of the rest is given. */
-static int split_reduction(Blocking *blocking, AxisPlans reduced, int panel) {
+static int split_reduction(const Stmt *nest, Blocking *blocking, AxisPlans reduced, int panel) {
     if (blocking->packed) return 0;
     const bool along_vectors = !blocking->vector || blocking->vector->reduces;
     int64_t room = !along_vectors             ? STRIDED_PANEL
                    : is_contraction(blocking) ? panel
                                               : (int64_t)MAX_CHAIN * blocking->lanes;
     int outside = reduced.count;
+    if (along_vectors && !is_contraction(blocking) && !loses_accuracy(nest)) return 0;
     for (; outside > 0 && room > 0; outside--) {
         AxisPlan *plan = reduced.at[outside - 1];
         plan->panel = panel_length(plan->axis.extent, room, plan == blocking->vector ? blocking->lanes : 1);
@@ -201,7 +210,7 @@ static void order_loops(Context *ctx, Stmt *nest, Blocking *blocking, int panel)
             vector->panel = cross_rows(ctx, &plain, &reusing, vector);
         PUSH(ctx, reusing, vector);
     }
-    const int outside = split_reduction(blocking, reduced, panel);
+    const int outside = split_reduction(nest, blocking, reduced, panel);
     add_loops(ctx, blocking, plain);
     if (is_contraction(blocking)) add_loops(ctx, blocking, (AxisPlans){reduced.at, outside, 0});
     EACH (plan, blocking->axes)

@@ -1,4 +1,4 @@
-/* Collapsing the last axes of a nest. */
+/* Collapsing neighbouring axes of a nest. */
 #include "plan/collapse.h"
 
 static bool used_outside_subscripts(const Expr *expr, const Expr *var) {
@@ -19,7 +19,8 @@ static bool walked_as_one(Context *ctx, Stmt *nest, Axis outer, Axis inner) {
         const Expr *offset = place_offset(ctx, access->place);
         const Expr *long_step = index_stride(ctx, offset, outer.var),
                    *step = index_stride(ctx, offset, inner.var);
-        if (!long_step || !step || !expr_is_const(step) || long_step != expr_mul(ctx, step, inner.extent))
+        if (!long_step || !step || long_step != expr_mul(ctx, step, inner.extent)) return false;
+        if (!expr_is_const(step) && (expr_is_const(inner.extent) || expr_contains(step, outer.var)))
             return false;
     }
     return true;
@@ -40,7 +41,29 @@ static const Expr *scaled_extent(Context *ctx, const Expr *extent, int64_t facto
                        expr_times(ctx, extent->args[1], factor));
 }
 
+/* The place of a sum keeps its subscripts, from which later steps see that its elements are apart. */
+static bool keeps_sums_apart(const Stmt *nest, const Axis *pair) {
+    EACH (store, nest->body)
+        if ((*store)->store.reducer != OP_NONE &&
+            !(store_reduces(*store, pair[0].var) && store_reduces(*store, pair[1].var)))
+            return false;
+    return true;
+}
+
+static void collapse_unknown_axes(Context *ctx, Stmt *nest) {
+    for (int at = nest->map.axes.count - 2; at >= 0; at--) {
+        Axis *pair = &nest->map.axes.at[at];
+        if (extent_limit(pair[1].extent) != UNLIMITED || !keeps_sums_apart(nest, pair) ||
+            !walked_as_one(ctx, nest, pair[0], pair[1]))
+            continue;
+        block_rewrite(nest->body, &(Rewrite){.ctx = ctx, .rule = without_outer, .data = pair});
+        pair[1].extent = expr_mul(ctx, pair[0].extent, pair[1].extent);
+        nest_remove_axis(nest, at);
+    }
+}
+
 void collapse_short_axes(Context *ctx, Stmt *nest) {
+    collapse_unknown_axes(ctx, nest);
     Axes *axes = &nest->map.axes;
     while (axes->count >= 2 && expr_integer_or(LAST(*axes).extent, 0) > 0 &&
            !extent_is_long(LAST(*axes).extent)) {

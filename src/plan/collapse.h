@@ -4,8 +4,8 @@
 
 #include "plan/nest.h"
 
-/* Joins a short last axis with the axes before it, so that vectors can run on from row to row. The places
- * that change become flat offsets. */
+/* Joins a short last axis, or any axis of unknown length, with the axes before it, so that vectors and sums
+ * can run on from row to row. No extent may be negative. The places that change become flat offsets. */
 void collapse_short_axes(Context *ctx, Stmt *nest);
 
 #endif

@@ -166,23 +166,28 @@ static void append_run(Function *fn, Block run, Block *out) {
            expr_text(ctx, choice->branch.condition));
 }
 
-/* A function with transfers is left alone: its kernels are ordered around them, and a rank has few cores. */
-static void few_rows(Function *fn) {
+static void add_copies(Function *fn, Block *block) {
     Context *ctx = fn->module->ctx;
-    if (!fn->module->machine->parallel || fn->module->ranks) return;
     Block out = {0}, run = {0};
-    lift_declarations(ctx, fn->body);
-    EACH (stmt, fn->body) {
+    lift_declarations(ctx, *block);
+    EACH (stmt, *block) {
         if (is_made_of_nests(*stmt)) {
             PUSH(ctx, run, *stmt);
             continue;
         }
         append_run(fn, run, &out);
+        if ((*stmt)->kind == STMT_IF)
+            add_copies(fn, &(*stmt)->branch.otherwise); /* where call-blas leaves a product of few rows */
         PUSH(ctx, out, *stmt);
         run = (Block){0};
     }
     append_run(fn, run, &out);
-    fn->body = out;
+    *block = out;
+}
+
+/* A function with transfers is left alone: its kernels are ordered around them, and a rank has few cores. */
+static void few_rows(Function *fn) {
+    if (fn->module->machine->parallel && !fn->module->ranks) add_copies(fn, &fn->body);
 }
 
 const Pass pass_few_rows = {.name = "few-rows",

@@ -35,6 +35,21 @@ static RowGroup group_for(const Fusion *fusion, Stmt *stmt, bool partials) {
     return deeper.extents[1] && !row_group_admit(ctx, &deeper, stmt, partials, false) ? deeper : group;
 }
 
+/* A nest with fewer axes than one that waits for it, as when it sets the start of a reduction, would take
+ * larger rows than suit that one. */
+static RowGroup group_founded_by(const Fusion *fusion, const Item *item, bool partials) {
+    Context *ctx = fusion->fn->module->ctx;
+    const RowGroup own = group_for(fusion, item->stmt, partials);
+    const Item *next = item->successors.count ? item->successors.at[0] : NULL;
+    if (!own.depth || !next || !is_nest(item->stmt) || !is_nest(next->stmt) ||
+        item->stmt->map.axes.count != own.depth + 1 || next->stmt->map.axes.count <= own.depth + 1 ||
+        extent_limit(LAST(item->stmt->map.axes).extent) != UNLIMITED)
+        return own;
+    RowGroup deeper = row_group_for(ctx, next->stmt, partials);
+    return deeper.depth > own.depth && !row_group_admit(ctx, &deeper, item->stmt, partials, false) ? deeper
+                                                                                                   : own;
+}
+
 /* Small work with rows of its own goes before large work, which may be waiting for it: taken later, it
  * would cut the large kernel in two. Only the first few ready items are compared, to bound the time. */
 static int choose_founder(const Fusion *fusion, const Order *order, bool partials) {
@@ -146,8 +161,9 @@ static void survey_block(Fusion *fusion, Block block) {
 static void fuse_next(Fusion *fusion, Order *order, bool partials, Block *out) {
     Context *ctx = fusion->fn->module->ctx;
     const bool movable = order->ready.at[0]->movable; /* one that is not is ready alone */
-    Stmt *stmt = order_take(order, movable ? choose_founder(fusion, order, partials) : 0);
-    RowGroup group = movable ? group_for(fusion, stmt, partials) : (RowGroup){0};
+    const int founder = movable && order->ready.count > 1 ? choose_founder(fusion, order, partials) : 0;
+    RowGroup group = movable ? group_founded_by(fusion, order->ready.at[founder], partials) : (RowGroup){0};
+    Stmt *stmt = order_take(order, founder);
     const char *reason = movable ? row_group_admit(ctx, &group, stmt, partials, true) : NULL;
     if (movable && !reason) {
         build_kernel(fusion, &group, order, partials, out);

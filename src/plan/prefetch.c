@@ -6,6 +6,7 @@
 #include "plan/metadata.h"
 #include "plan/nest.h"
 #include "plan/passes.h"
+#include "plan/prefetch_rows.h"
 
 enum { MAX_DEPTH = 8, MAX_LINES_PER_ITERATION = 2, MIN_STREAM_BYTES = 4096 };
 
@@ -169,6 +170,7 @@ static bool has_only_one_tile(const Stmt *kernel, const Stmt *tile_loop) {
 static void prefetch_tile(Function *fn, const Stmt *kernel, Stmt *tile_loop) {
     Context *ctx = fn->module->ctx;
     if (has_only_one_tile(kernel, tile_loop)) return;
+    EACH (stmt, tile_loop->body) prefetch_next_row(fn, kernel, *stmt);
     Hosts hosts = {0};
     find_hosts(ctx, tile_loop->body, (Host){.iterations = 1}, &hosts);
     const Accesses accesses = all_accesses(ctx, tile_loop);

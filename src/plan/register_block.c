@@ -103,6 +103,16 @@ static double block_cost(const Search *search) {
            (1 + 0.002 * (arithmetic + loads + stores));
 }
 
+/* Each unrolled axis of unknown length doubles the code, for what is left of it, and may turn out short. */
+static int most_if_unknown(const Search *search, int at) {
+    const Expr *extent = search->plans[at]->axis.extent;
+    int unrolled = 0;
+    for (int inner = 0; inner < at; inner++)
+        unrolled += search->unroll[inner] > 1 && extent_limit(search->plans[inner]->axis.extent) == UNLIMITED;
+    if (unrolled >= 2 && !expr_is_const(extent)) return 1;
+    return extent_limit(extent) == UNLIMITED ? MAX_UNROLL / 2 : MAX_UNROLL;
+}
+
 static void try_blocks(Search *search, int at) {
     if (at == search->count) {
         const double cost = block_cost(search);
@@ -122,6 +132,7 @@ static void try_blocks(Search *search, int at) {
                      : counts_rows                                                         ? ROW_GRANULE
                                                                                            : MAX_UNROLL;
     for (int unroll = 1; unroll == 1 || (unroll <= most && unroll <= units); unroll++) {
+        if (unroll > most_if_unknown(search, at)) break;
         search->unroll[at] = unroll;
         try_blocks(search, at + 1);
     }
