@@ -132,15 +132,16 @@ static void pack_a(const Tiler *tiler, Block *out) {
              element(ctx, tiler->gemm.a, row, expr_add(ctx, tiler->first_k, k.var)));
 }
 
-static void prefetch_result(const Tiler *tiler, Block *out, const Expr *first_column) {
+/* That many columns of a strip's rows. */
+static void prefetch_rows(const Tiler *tiler, Block *out, Matrix matrix, const Expr *first_row,
+                          const Expr *first_column, int64_t columns) {
     Context *ctx = tiler->ctx;
-    if (!expr_equals(tiler->gemm.c.column_stride, 1)) return;
+    if (!expr_equals(matrix.column_stride, 1)) return;
     Stmt *rows = add_loop(tiler, out, "fetched_row", number(tiler, 0), number(tiler, STRIP_ROWS), 1);
-    for (int64_t at = 0; at < tiler->tile_columns; at += LINE_BYTES / dtype_bytes(tiler->type)) {
+    for (int64_t at = 0; at < columns; at += LINE_BYTES / dtype_bytes(tiler->type)) {
         PUSH(ctx, rows->body, stmt_new(ctx, STMT_PREFETCH, tiler->pos));
         LAST(rows->body)->prefetch.place =
-            element(ctx, tiler->gemm.c, expr_add(ctx, tiler->first_row, rows->loop.var),
-                    expr_plus(ctx, first_column, at));
+            element(ctx, matrix, expr_add(ctx, first_row, rows->loop.var), expr_plus(ctx, first_column, at));
     }
 }
 
@@ -180,7 +181,10 @@ static void multiply_strip(const Tiler *tiler, Block *out, const Expr *first_col
     const Axis i = axis_over(tiler, "i", number(tiler, STRIP_ROWS)),
                k = axis_over(tiler, "k", tiler->panel_depth),
                j = axis_over(tiler, "j", number(tiler, tiler->tile_columns));
-    prefetch_result(tiler, &loop->body, column);
+    const int64_t share = PANEL_DEPTH / tiler->block_tiles; /* of the next strip of a */
+    prefetch_rows(tiler, &loop->body, tiler->gemm.c, tiler->first_row, column, tiler->tile_columns);
+    prefetch_rows(tiler, &loop->body, tiler->gemm.a, expr_plus(ctx, tiler->first_row, STRIP_ROWS),
+                  expr_add(ctx, tiler->first_k, expr_times(ctx, loop->loop.var, share)), share);
     const Stmt *nest =
         add_nest(tiler, &loop->body, (Axis[]){i, j, k, {0}},
                  expr_load(ctx, tiler->sums, (const Expr *[]){i.var, j.var}, 2), OP_ADD,
