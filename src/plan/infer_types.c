@@ -103,7 +103,8 @@ static void widen_accumulators(Function *fn, Block *block) {
         EACH (child, stmt->body) {
             if (stmt->kind != STMT_MAP || !accumulates_narrow(*child)) continue;
             const Use use = use_of(uses_in(ctx, stmt->body), (*child)->store.place->tensor);
-            if (use.reads == 0 && use.writes == 1 && may_be_copied(fn, stmt, *child)) widen_accumulator(fn, stmt, *child, &out, &after);
+            if (use.reads == 0 && use.writes == 1 && may_be_copied(fn, stmt, *child))
+                widen_accumulator(fn, stmt, *child, &out, &after);
         }
         PUSH(ctx, out, stmt);
         block_append(ctx, &out, after);

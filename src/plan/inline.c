@@ -63,14 +63,16 @@ static bool snapshots_help(Inliner *inliner, const Stmt *producer, Stmt *reader,
            overwrites_safely(inliner, reader, nest_result(reader));
 }
 
-static bool inputs_survive(Inliner *inliner, int producer_at, int reader_at, Stmt *changed_reader, Block *snapshots) {
+static bool inputs_survive(Inliner *inliner, int producer_at, int reader_at, Stmt *changed_reader,
+                           Block *snapshots) {
     Survey *survey = &inliner->survey;
     const Accesses accesses = tensor_accesses(survey->ctx, survey->block.at[producer_at]);
     EACH (access, accesses) {
         const Positions writers = users_of(survey, access->tensor)->writers;
         if (any_between(writers, producer_at, reader_at) ||
             (any_between(writers, reader_at - 1, reader_at + 1) &&
-             !overwrites_safely(inliner, changed_reader, access->tensor) && !snapshots_help(inliner, survey->block.at[producer_at], changed_reader, snapshots)))
+             !overwrites_safely(inliner, changed_reader, access->tensor) &&
+             !snapshots_help(inliner, survey->block.at[producer_at], changed_reader, snapshots)))
             return false;
     }
     return !label_between(survey, producer_at, reader_at);
@@ -145,7 +147,7 @@ static void try_to_inline(Inliner *inliner, int producer_at) {
     const Accesses inputs = all_accesses(ctx, producer);
     for (int number = 0; number < readers.count; number++) {
         inliner->survey.block.at[readers.at[number]] = changed.at[number];
- block_append(ctx, &inliner->before[readers.at[number]], snapshots[number]);
+        block_append(ctx, &inliner->before[readers.at[number]], snapshots[number]);
         EACH (input, inputs) survey_note(&inliner->survey, input->tensor, false, readers.at[number]);
     }
     inliner->survey.block.at[producer_at] = NULL;

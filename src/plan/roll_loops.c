@@ -34,10 +34,10 @@ static bool may_roll(const Stmt *nest, const Uses *uses, const Table *used_whole
     const Tensor *result = nest_result(nest);
     EACH (axis, nest->map.axes)
         if (extent_is_long(axis->extent) && store_reduces(store, axis->var)) return false;
-    return result->role == ROLE_TEMPORARY && !result->created && result->rank && result->rank < MAX_RANK - 1 &&
-           extent_limit(result->shape[result->rank - 1]) <= 16 && use_of(uses, result).writes == 1 &&
-           (store->store.reducer == OP_NONE || store->store.fresh) && !table_get(used_whole, result) &&
-           store->store.value->size <= MAX_VALUE_SIZE;
+    return result->role == ROLE_TEMPORARY && !result->created && result->rank &&
+           result->rank < MAX_RANK - 1 && extent_limit(result->shape[result->rank - 1]) <= 16 &&
+           use_of(uses, result).writes == 1 && (store->store.reducer == OP_NONE || store->store.fresh) &&
+           !table_get(used_whole, result) && store->store.value->size <= MAX_VALUE_SIZE;
 }
 
 static void survey(Roller *roller) {
@@ -74,8 +74,8 @@ static bool are_alike(const Roller *roller, int first, int second) {
     if (!from.count || from.count != to.count) return false;
     const Stmt *a = roller->block.at[first], *b = roller->block.at[second];
     const Stmt *model = a->body.at[0], *store = b->body.at[0];
-    if (a->map.axes.count != b->map.axes.count || a->map.executor != b->map.executor || model->store.reducer != store->store.reducer ||
-        model->store.value->size != store->store.value->size)
+    if (a->map.axes.count != b->map.axes.count || a->map.executor != b->map.executor ||
+        model->store.reducer != store->store.reducer || model->store.value->size != store->store.value->size)
         return false;
     Table renamed = {0};
     Rewrite rewrite = {.ctx = ctx, .rule = renamed_place, .data = &renamed};

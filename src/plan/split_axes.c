@@ -232,12 +232,15 @@ static bool may_split(Splitter *splitter, const Tensor *tensor, Cut cut) {
     const Users *users = users_of(splitter, tensor);
     const Expr *extent = tensor->shape[cut.axis];
     const bool is_last = cut.axis == tensor->rank - 1 && cut.axis > 0;
-    if (users->pinned || tensor->created || tensor->rank == MAX_RANK || !outer_extent(splitter, extent, cut.inner)) return false;
+    if (users->pinned || tensor->created || tensor->rank == MAX_RANK ||
+        !outer_extent(splitter, extent, cut.inner))
+        return false;
     if (is_last && would_break_vectors(extent, cut.inner)) return false;
     if (is_last && !extent_is_long(cut.inner) && is_reused_heavily(users, tensor)) return false;
     if (tensor->role == ROLE_TEMPORARY) return true;
     /* An SDFG need not write all of a result. */
-    return tensor->role == ROLE_OUTPUT && !splitter->fn->module->interface && !is_last && users->nests.count > 1;
+    return tensor->role == ROLE_OUTPUT && !splitter->fn->module->interface && !is_last &&
+           users->nests.count > 1;
 }
 
 static bool is_first_try(Splitter *splitter, const Tensor *tensor, Cut cut) {

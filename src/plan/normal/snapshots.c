@@ -5,7 +5,8 @@
 
 enum { LEAST_SAVING = 8 };
 
-static bool can_be_taken(Context *ctx, const Expr *load, const Stmt *snapshot, const Stmt *nest, const Range *around) {
+static bool can_be_taken(Context *ctx, const Expr *load, const Stmt *snapshot, const Stmt *nest,
+                         const Range *around) {
     for (int at = 0; at < load->count; at++)
         if (load->args[at]->loads) return false;
     /* It is taken even if the nest has no iterations. */
@@ -17,7 +18,8 @@ static const Expr *take(Function *fn, const Expr *load, Stmt *snapshot, Block *b
     Context *ctx = fn->module->ctx;
     Exprs shape = {0};
     EACH (axis, snapshot->map.axes) PUSH(ctx, shape, axis->extent);
-    Tensor *copy = tensor_new(fn, format(ctx, "%s_old", load->tensor->name), ROLE_TEMPORARY, load->type, shape.at, shape.count, snapshot->pos);
+    Tensor *copy = tensor_new(fn, format(ctx, "%s_old", load->tensor->name), ROLE_TEMPORARY, load->type,
+                              shape.at, shape.count, snapshot->pos);
     const Expr *place = tensor_at(ctx, copy, snapshot->map.axes);
     snapshot->body = block_of(ctx, stmt_store(ctx, snapshot->pos, place, OP_NONE, load));
     PUSH(ctx, *before, stmt_create(ctx, copy));
@@ -35,7 +37,8 @@ bool read_from_snapshots(Function *fn, Stmt *nest, const Range *around, Block *b
         if (!touches_meet_across(ctx, &LAST(touches), &touches.at[at], inside, around)) continue;
         Stmt *snapshot = stmt_map(ctx, nest->pos, axes_along(ctx, nest->map.axes, load), (Block){0});
         snapshot->map.executor = nest->map.executor == ON_ONE_THREAD ? ON_ONE_THREAD : ON_ANY;
-        if (snapshot->map.axes.count > MAX_RANK || !can_be_taken(ctx, load, snapshot, nest, around)) return false;
+        if (snapshot->map.axes.count > MAX_RANK || !can_be_taken(ctx, load, snapshot, nest, around))
+            return false;
         table_put(ctx, &rewrite.done, load, take(fn, load, snapshot, before));
     }
     Stmt *store = nest->body.at[0];
