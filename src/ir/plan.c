@@ -21,7 +21,7 @@ Stmt *stmt_map(Context *ctx, Pos pos, Axes axes, Block body) {
 Stmt *stmt_loop(Context *ctx, Pos pos, const Expr *var, const Expr *begin, const Expr *end, int64_t step,
                 Block body) {
     Stmt *stmt = NEW(ctx, Stmt);
-    *stmt = (Stmt){.kind = STMT_LOOP, .pos = pos, .body = body, .loop = {var, begin, end, step}};
+    *stmt = (Stmt){.kind = STMT_LOOP, .pos = pos, .body = body, .loop = {var, begin, end, .step = step}};
     return stmt;
 }
 
