@@ -73,6 +73,8 @@ static void print_assignment(Printer *printer, const Stmt *stmt) {
                *value = expr_code(printer, stmt->assign.value, var->lanes).text;
     if (stmt->kind == STMT_LET)
         text_printf(&unit->code, "%s %s = %s;\n", c_type(unit, shape), name, value);
+    else if (stmt->assign.value == var) /* Clang warns of that assignment */
+        text_printf(&unit->code, "(void)%s;\n", name);
     else if (printer->active && var->lanes > 1)
         text_printf(&unit->code, "%s = %s(%s(%s), %s, %s);\n", name, need_helper(unit, "select", shape),
                     need_helper(unit, "first", (Shape){TYPE_BOOL, var->lanes}), printer->active, value, name);
