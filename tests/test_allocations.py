@@ -54,6 +54,7 @@ def test_a_shape_that_the_sizes_bound_is_in_the_workspace(plait, around):
         ("loop j = i..N { create t: f64[j - i + 1]; t[0] = 1.0; y[i] = t[0] }", "N"),
         ("let n = min(index(counts[i]), N); create t: f64[n + 1]; t[0] = 1.0; y[i] = t[0]", "N + 1"),
         ("let m: i64 = i64(i); create t: f64[index(m) + 1]; t[0] = 1.0; y[i] = t[0]", "N"),
+        ("loop j = i * ((N - 1) // i)..N { create t: f64[N - j]; t[0] = 1.0; y[i] = t[0] }", "N"),
         # Loads of one place are not one value.
         ("let a = index(y[0]); y[0] = 9.0; let b = index(y[0]); create t: f64[b - a]; y[i] = t[0]", None),
         ("let v = 0; set v = i; let n = v; create t: f64[n]; y[i] = t[0]", None),

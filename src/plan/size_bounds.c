@@ -50,6 +50,14 @@ static const Expr *innermost_variable(Surroundings *around, const Expr *index) {
     return innermost;
 }
 
+/* NULL unless the index is largest where the variable is 0, which is the least that an index can be. */
+static const Expr *bound_at_zero(Context *ctx, const Expr *index, const Expr *var) {
+    if (var->type != TYPE_INDEX) return NULL;
+    Axis axis = {var, unknown_like(ctx, var)};
+    const Expr *bound = index_bound(ctx, index, (Axes){&axis, 1, 1}, BOUND_UPPER);
+    return bound && !bound->loads ? bound : NULL;
+}
+
 static const Expr *bound_without(Surroundings *around, const Expr *index, const Expr *var) {
     Context *ctx = around->fn->module->ctx;
     const Variable *known = variable_of(around, var);
@@ -68,16 +76,23 @@ const Expr *at_least_zero(Context *ctx, const Expr *extent) {
                                                       : expr_binary(ctx, OP_MAX, extent, expr_index(ctx, 0));
 }
 
-const Expr *most_in_sizes(Surroundings *around, const Expr *extent) {
+static const Expr *bound_in_sizes(Surroundings *around, const Expr *extent, bool roughly) {
     Context *ctx = around->fn->module->ctx;
     const Expr *bound = settled(around, extent), *rank = module_rank(around->fn->module);
     for (const Expr *var; (var = innermost_variable(around, bound));) {
-        bound = bound_without(around, bound, var);
+        const Expr *rough = roughly ? bound_at_zero(ctx, bound, var) : NULL;
+        bound = rough ? rough : bound_without(around, bound, var);
         if (!bound || bound->size > extent->size + MAX_BOUND_SIZE) return NULL;
     }
     if (around->fn->module->ranks) bound = expr_replace(ctx, bound, rank, unknown_like(ctx, rank));
-    if (bound->loads) bound = index_bound(ctx, bound, (Axes){0}, BOUND_UPPER);
-    return bound ? at_least_zero(ctx, bound) : NULL;
+    return bound->loads ? index_bound(ctx, bound, (Axes){0}, BOUND_UPPER) : bound;
+}
+
+/* Where a counter starts may be too hard to follow, as in a worker's share of the rows. */
+const Expr *most_in_sizes(Surroundings *around, const Expr *extent) {
+    const Expr *bound = bound_in_sizes(around, extent, false);
+    if (!bound) bound = bound_in_sizes(around, extent, true);
+    return bound ? at_least_zero(around->fn->module->ctx, bound) : NULL;
 }
 
 const Expr *most_iterations(Surroundings *around, Axes axes) {
