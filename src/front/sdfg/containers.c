@@ -126,11 +126,26 @@ View constant_view(Site *site, const Container *constant) {
     return *view;
 }
 
+/* Each state reads symbols into variables of its own. Strides in terms of this state's can be compared with
+ * those of its views. */
+static View respelled(Site *site, const Container *container, View view) {
+    EACH (stride, container->strides)
+        if (!names_are_known(site, *stride)) return view;
+    if (view.origin.count < 2 || !container->strides.count) return view;
+    const Exprs strides = container_strides(site, container), pitches = view.pitches;
+    view.pitches = (Exprs){0};
+    EACH (pitch, pitches) PUSH(site->ctx, view.pitches, *pitch);
+    for (int at = 0; at < strides.count; at++)
+        if (!expr_equals(view.dimensions.at[at].extent, 1))
+            view.pitches.at[view.dimensions.at[at].axis] = strides.at[at];
+    return view;
+}
+
 View container_view(Site *site, const Container *container) {
     if (container->is_constant) return constant_view(site, container);
     if (container->storage == STORAGE_THREAD && !container->scope) site->importer->ordered_accesses++;
     const View *view = table_get(&site->frame->containers, container);
-    if (view) return *view;
+    if (view) return container->varies && site->visit ? respelled(site, container, *view) : *view;
     if (container->is_view && container->first_access) return access_view(site, container->first_access);
     REFUSE(site,
            container->transient ? "'%s' is used where it does not exist" : "no connector gives '%s' its data",
@@ -172,6 +187,10 @@ void bring_into_being(Site *site, Containers containers) {
             fill_view(site, view_of_tensor(site->ctx, tensor), typed(expr_index(site->ctx, 0)));
     }
     site->importer->pos = pos;
+}
+
+void forget_containers(Site *site, Containers containers) {
+    EACH (container, containers) table_put(site->ctx, &site->frame->containers, *container, NULL);
 }
 
 View access_view(Site *site, const Vertex *access) {

@@ -76,6 +76,7 @@ static void import_region(Site *site, const FlowBlock *region) {
         site->importer->pos = region->blocks.at[at]->pos;
         site_land(site, &landings[at]);
         block_append(site->ctx, site->out, parts[at]);
+        forget_containers(site, region->blocks.at[at]->born);
     }
     site->importer->pos = region->pos;
     site_land(site, &landings[count]);

@@ -61,6 +61,7 @@ static void import_map_from(Site *site, const Vertex *entry, int first) {
     } else {
         bring_into_being(&inner, entry->map.privates);
         import_vertices(&inner, entry, entry->map.members);
+        forget_containers(site, entry->map.privates);
     }
     site->importer->pos = entry->pos;
     site->importer->nesting = nesting;
@@ -86,7 +87,11 @@ static void bind_connector(Site *caller, Site *site, const Wire *wire, bool inpu
     if (name && (!container || container->transient))
         REFUSE(site, "the nested SDFG has no argument '%s'", name);
     if (!name || table_get(&site->frame->containers, container)) return;
-    View part = connector_view(caller, wire, input, container->type);
+    Wire whole = *wire;
+    if (site->importer->sdfg->nests_whole_containers && wire->data && !container->is_scalar &&
+        container->shape.count == wire->data->shape.count)
+        whole.subset.count = 0;
+    View part = connector_view(caller, &whole, input, container->type);
     if (input && container->is_scalar && container->type != part.tensor->type) {
         const Expr *converted = site_scalar(site, name, container->type);
         site_store(site, converted, OP_NONE, typed(view_at(site->ctx, part, NULL)));

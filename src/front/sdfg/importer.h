@@ -198,6 +198,8 @@ Exprs container_strides(Site *site, const Container *container);
 View container_view(Site *site, const Container *container);
 View constant_view(Site *site, const Container *constant);
 void bring_into_being(Site *site, Containers containers);
+void forget_containers(Site *site,
+                       Containers containers); /* at the end of the block that they were born in */
 View access_view(Site *site, const Vertex *access);
 /* What the memlet addresses at the source or the target of its path. Unless `sized`, extents may be NULL. */
 View wire_view(Site *site, const Wire *wire, bool at_source, bool sized);

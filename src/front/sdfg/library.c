@@ -37,6 +37,13 @@ View library_output(Site *site, const Vertex *vertex, const Ast **resolution) {
     return sized_view(site, wire, false);
 }
 
+View view_apart_from(Site *site, View in, View out) {
+    if (!views_may_overlap(site->ctx, in, out)) return in;
+    const View staged = view_scratch(site, "staged", in, in.tensor->type);
+    copy_view(site, staged, in, NULL);
+    return staged;
+}
+
 View view_with_rank(Site *site, View view, int rank) {
     const Expr *one = expr_index(site->ctx, 1);
     View fitted = {view.tensor, view.origin, view.pitches, {0}};
@@ -101,11 +108,7 @@ static void import_reduction(Site *site, const Vertex *vertex) {
             REFUSE(site, "axis %d cannot be reduced: the input has %d", *axis, in.dimensions.count);
         reduced |= 1u << *axis;
     }
-    if (views_may_overlap(site->ctx, out, in)) {
-        const View staged = view_scratch(site, "staged", in, in.tensor->type);
-        copy_view(site, staged, in, NULL);
-        in = staged;
-    }
+    in = view_apart_from(site, in, out);
     const View total = resolution && node->value ? view_scratch(site, "total", out, out.tensor->type) : out;
     reduce_into(site, node, total, in, reduced);
     if (total.tensor != out.tensor) copy_view(site, out, total, resolution);
@@ -126,6 +129,8 @@ void import_library_node(Site *site, const Vertex *vertex) {
         fill_view(site, library_output(site, vertex, &resolution), site_hold(site, "value", value));
     } else if (node->kind >= CALL_CHOLESKY) {
         import_factorisation(site, vertex);
+    } else if (node->kind >= CALL_MERGE) {
+        import_rearrangement(site, vertex);
     } else {
         import_product(site, vertex);
     }

@@ -24,10 +24,12 @@ void import_contraction(Site *site, const Contraction *contraction);
 const Wire *library_wire(const Vertex *vertex, const char *connector, bool input); /* NULL if it has none */
 View library_input(Site *site, const Vertex *vertex, const char *connector);
 View library_output(Site *site, const Vertex *vertex, const Ast **resolution);
+View view_apart_from(Site *site, View in, View out); /* a copy of the input, if the two may overlap */
 /* With that many dimensions: those that do not move are dropped, or added in front. */
 View view_with_rank(Site *site, View view, int rank);
 
 void import_product(Site *site, const Vertex *vertex);
+void import_rearrangement(Site *site, const Vertex *vertex);
 void import_factorisation(Site *site, const Vertex *vertex);
 
 #endif

@@ -90,6 +90,9 @@ typedef enum {
     CALL_REDUCE,
     CALL_COPY,
     CALL_FILL,
+    CALL_MERGE,
+    CALL_BROADCAST,
+    CALL_ROTATE,
     CALL_CHOLESKY,
     CALL_SOLVE,
     CALL_INVERSE
@@ -101,10 +104,10 @@ typedef struct {
     CallKind kind;
     const char *name;
     const Ast *alpha, *beta;
-    const Ast *count; /* of the elements of a vector that take part; may be NULL */
+    const Ast *count; /* of the elements of a vector that take part, or of places to rotate; may be NULL */
     const Ast *value; /* what a reduction starts from, or what fills; may be NULL */
     const Ast *resolution;
-    bool transpose_a, transpose_b, lower;
+    bool transpose_a, transpose_b, lower, rolls;
     bool has_axes;
     AxisList axes, right_axes, permutation;
     const char *formula; /* of an einsum */
@@ -210,7 +213,9 @@ struct Program {
 struct Sdfg {
     Program *root;
     bool before_2_0, has_ranks;
-    bool floors; /* `//` and Mod() in code round down, as since 2.0.0b; before, they round to zero */
+    /* Two changes after the alphas of 2.0. `//` and Mod() in code round down, not to zero. And a nested SDFG
+     * subscripts whole containers, not the subsets at its connectors. */
+    bool floors, nests_whole_containers;
     VEC(const Container *) kept;      /* transients that outlive a run */
     VEC(const Program *) kept_owners; /* and whose they are */
     const char *foreign[FOREIGN_COUNT];

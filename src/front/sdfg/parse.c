@@ -74,6 +74,7 @@ const Sdfg *sdfg_parse(Context *ctx, const Source *source) {
     const char *version = member_text(&reader, json, "dace_version", "2");
     sdfg->before_2_0 = (version[0] == '0' || version[0] == '1') && version[1] == '.';
     sdfg->floors = !sdfg->before_2_0 && strncmp(version, "2.0.0a", strlen("2.0.0a")) != 0;
+    sdfg->nests_whole_containers = sdfg->floors;
     sdfg->root = read_program(&reader, json, NULL);
     for (int part = 0; part < FOREIGN_COUNT; part++)
         if (reader.foreign[part].length) sdfg->foreign[part] = text_string(&reader.foreign[part]);

@@ -17,26 +17,31 @@ static void add_factor(Site *site, Contraction *whole, View view, const char *le
     PUSH(site->ctx, whole->factors, lettered(site, view, letters, strlen(letters)));
 }
 
-static void set_result(Site *site, Contraction *whole, const char *letters) {
-    View out = whole->out.view;
-    if (out.dimensions.count < (int)strlen(letters)) { /* it lacks those that are 1 in the factors */
-        char moving[2 * MAX_SDFG_RANK + 1] = "";
-        for (size_t count = 0; *letters; letters++) {
-            bool moves = false;
-            EACH (factor, whole->factors) {
-                const char *found = strchr(factor->letters, *letters);
-                moves |= found && !factor->view.dimensions.at[found - factor->letters].single;
-            }
-            if (moves) moving[count++] = *letters;
-        }
-        whole->out = lettered(site, out, moving, strlen(moving));
-        return;
-    }
-    whole->out = lettered(site, out, letters, strlen(letters));
-}
-
 static int moving_rank(Context *ctx, View view) {
     return view_squeezed(ctx, view).dimensions.count;
+}
+
+/* Those of the letters that are not 1 in all the factors. */
+static const char *moving_letters(Context *ctx, const Contraction *whole, const char *letters) {
+    Text moving = {.ctx = ctx};
+    for (; *letters; letters++) {
+        bool moves = false;
+        EACH (factor, whole->factors) {
+            const char *found = strchr(factor->letters, *letters);
+            moves |= found && !factor->view.dimensions.at[found - factor->letters].single;
+        }
+        if (moves) text_append(&moving, letters, 1);
+    }
+    return text_string(&moving);
+}
+
+/* The result may have other dimensions of 1 than the factors give it. */
+static void set_result(Site *site, Contraction *whole, const char *letters) {
+    const char *moving = moving_letters(site->ctx, whole, letters);
+    if (whole->out.view.dimensions.count < (int)strlen(letters) ||
+        moving_rank(site->ctx, whole->out.view) == (int)strlen(moving))
+        letters = moving;
+    whole->out = lettered(site, whole->out.view, letters, strlen(letters));
 }
 
 /* The last letters of the batch, then those of the matrix. */
@@ -44,12 +49,13 @@ static const char *batched(Context *ctx, int batch, int own, const char *matrix)
     return format(ctx, "%.*s%s", own, FREE_LETTERS + batch - own, matrix);
 }
 
-/* As NumPy's matmul does. */
-static void spell_matmul(Site *site, const LibraryNode *node, Contraction *whole, View a, View b) {
+/* Makes the two the factors, as NumPy's matmul takes them, and gives the letters of the result. */
+static const char *spell_matmul(Site *site, const LibraryNode *node, Contraction *whole, View a, View b) {
     Context *ctx = site->ctx;
     const int rank_a = a.dimensions.count, rank_b = b.dimensions.count;
     const int batch_a = rank_a > 2 ? rank_a - 2 : 0, batch_b = rank_b > 2 ? rank_b - 2 : 0;
     const int batch = batch_a > batch_b ? batch_a : batch_b;
+    whole->factors.count = 0;
     add_factor(site, whole, a,
                batched(ctx, batch, batch_a,
                        rank_a < 2          ? "k"
@@ -60,42 +66,35 @@ static void spell_matmul(Site *site, const LibraryNode *node, Contraction *whole
                        rank_b < 2          ? "k"
                        : node->transpose_b ? "jk"
                                            : "kj"));
-    set_result(site, whole,
-               batched(ctx, batch, batch,
-                       rank_a < 2   ? (rank_b < 2 ? "" : "j")
-                       : rank_b < 2 ? "i"
-                                    : "ij"));
+    return batched(ctx, batch, batch, rank_a < 2 ? (rank_b < 2 ? "" : "j") : rank_b < 2 ? "i" : "ij");
 }
 
-/* Whether the operands are a product as they stand. Otherwise their dimensions of 1 are only subscripts. */
-static bool fits_unsqueezed(Context *ctx, const LibraryNode *node, View a, View b, View out) {
-    const int rank_a = a.dimensions.count, rank_b = b.dimensions.count;
-    const int depth_a = rank_a > 1 && node->transpose_a ? rank_a - 2 : rank_a - 1;
-    const int depth_b = rank_b > 1 && !node->transpose_b ? rank_b - 2 : rank_b - 1;
-    if (!rank_a || !rank_b || a.dimensions.at[depth_a].single != b.dimensions.at[depth_b].single)
-        return false;
-    const int depth = !a.dimensions.at[depth_a].single;
-    const bool shares_batch = rank_a > 2 && rank_b > 2;
-    const int free = moving_rank(ctx, a) + moving_rank(ctx, b) - 2 * depth;
-    if (shares_batch && (moving_rank(ctx, a) < 3 && moving_rank(ctx, b) < 3) &&
-        rank_a != out.dimensions.count)
-        return false;
-    return shares_batch ? moving_rank(ctx, out) <= free &&
-                              (depth || free == moving_rank(ctx, out) || rank_a == out.dimensions.count)
-                        : moving_rank(ctx, out) == free;
+static Dimension depth_of(const Operand *factor) {
+    return factor->view.dimensions.at[strchr(factor->letters, 'k') - factor->letters];
 }
 
+static bool gives_result(Context *ctx, const Contraction *whole, const char *letters, bool exactly) {
+    const Dimension a = depth_of(&whole->factors.at[0]), b = depth_of(&whole->factors.at[1]);
+    return a.single == b.single && (!exactly || a.extent == b.extent) &&
+           (int)strlen(moving_letters(ctx, whole, letters)) == moving_rank(ctx, whole->out.view);
+}
+
+/* A dimension of 1 may be a mere subscript, or a matrix's only row. DaCe tries the first of those first. */
 static void spell_matrices(Site *site, const Vertex *vertex, Contraction *whole) {
+    Context *ctx = site->ctx;
     const LibraryNode *node = vertex->library;
-    View a = library_input(site, vertex, "_a"), b = library_input(site, vertex, "_b");
-    if (node->kind == CALL_GEMM) {
-        a = view_with_rank(site, a, 2);
-        b = view_with_rank(site, b, 2);
-    } else if (!fits_unsqueezed(site->ctx, node, a, b, whole->out.view)) {
-        a = view_squeezed(site->ctx, a);
-        b = view_squeezed(site->ctx, b);
+    const View a = library_input(site, vertex, "_a"), b = library_input(site, vertex, "_b");
+    const View least_a = view_squeezed(ctx, a), least_b = view_squeezed(ctx, b);
+    const char *letters =
+        node->kind == CALL_GEMM
+            ? spell_matmul(site, node, whole, view_with_rank(site, a, 2), view_with_rank(site, b, 2))
+            : spell_matmul(site, node, whole, least_a, least_b);
+    if (node->kind != CALL_GEMM && !gives_result(ctx, whole, letters, true)) {
+        letters = spell_matmul(site, node, whole, a, b);
+        if (!gives_result(ctx, whole, letters, false))
+            letters = spell_matmul(site, node, whole, least_a, least_b);
     }
-    spell_matmul(site, node, whole, a, b);
+    set_result(site, whole, letters);
     const char *addend = library_wire(vertex, "_cin", true) ? "_cin" : "_c";
     if (library_wire(vertex, addend, true)) whole->addend = library_input(site, vertex, addend);
 }

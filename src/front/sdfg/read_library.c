@@ -18,6 +18,9 @@ static CallKind call_kind(SdfgReader *reader, const char *path, const char *name
                                         [CALL_REDUCE] = "Reduce",
                                         [CALL_COPY] = "CopyLibraryNode",
                                         [CALL_FILL] = "FillLibraryNode",
+                                        [CALL_MERGE] = "MergeLibraryNode",
+                                        [CALL_BROADCAST] = "Broadcast",
+                                        [CALL_ROTATE] = "CShift",
                                         [CALL_CHOLESKY] = "Cholesky",
                                         [CALL_SOLVE] = "Solve",
                                         [CALL_INVERSE] = "Inv"};
@@ -53,6 +56,16 @@ static const Ast *read_or(SdfgReader *reader, const json_t *attributes, const ch
     return value ? value : ast_parse_expression(reader->ctx, reader->pos, fallback);
 }
 
+/* Fortran's axis, from 1. An explicit null is none. */
+static void read_fortran_axis(SdfgReader *reader, const json_t *attributes, LibraryNode *node) {
+    if (json_is_null(json_object_get(attributes, "dim"))) return;
+    const Ast *axis = read_or(reader, attributes, "dim", "1");
+    const int64_t number = axis->value.integer;
+    if (!ast_is_integer(axis, number) || number < 1 || number > MAX_SDFG_RANK)
+        DAMAGED(reader, "'dim' must be an axis, from 1");
+    PUSH(reader->ctx, node->axes, (int)number - 1);
+}
+
 LibraryNode *read_library_node(SdfgReader *reader, const json_t *json, const json_t *attributes) {
     const char *path = member_required_text(reader, json, "classpath"), *dot = strrchr(path, '.');
     LibraryNode *node = NEW(reader->ctx, LibraryNode);
@@ -76,5 +89,9 @@ LibraryNode *read_library_node(SdfgReader *reader, const json_t *json, const jso
     node->right_axes = read_axes(reader, attributes, "right_axes");
     node->permutation = read_axes(reader, attributes, "permutation");
     node->formula = member_text(reader, attributes, "einsum_str", "");
+    if (node->kind == CALL_BROADCAST || node->kind == CALL_ROTATE)
+        read_fortran_axis(reader, attributes, node);
+    if (node->kind == CALL_ROTATE) node->count = member_expression(reader, attributes, "shift");
+    node->rolls = !strcmp(member_choice(reader, attributes, "direction"), "NUMPY");
     return node;
 }

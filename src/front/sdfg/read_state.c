@@ -205,11 +205,26 @@ static void check_listed_scope(SdfgReader *reader, const json_t *json, const Ver
                 vertex->map.exit->id);
 }
 
+/* Before any code is parsed, which would fail less clearly at what it does with them. */
+static void refuse_unsupported_data(SdfgReader *reader, const json_t *nodes, const FlowBlock *state) {
+    bool any = false;
+    EACH (container, reader->program->containers) any |= (*container)->refusal != NULL;
+    for (size_t id = 0; any && id < json_array_size(nodes); id++) {
+        const json_t *data =
+            json_object_get(json_object_get(json_array_get(nodes, id), "attributes"), "data");
+
+        reader->pos = reader_place(reader, "state '%s', node %zu", state->label, id);
+
+        if (json_is_string(data)) container_in_use(reader, intern(reader->ctx, json_string_value(data)));
+    }
+}
+
 void read_state(SdfgReader *reader, const json_t *json, FlowBlock *state) {
     const json_t *nodes = member_list(reader, json, "nodes"), *edges = member_list(reader, json, "edges");
     if (!nodes || !edges) DAMAGED(reader, "'%s' is missing", nodes ? "edges" : "nodes");
     const int count = (int)json_array_size(nodes);
     state->timer = read_timer(reader, member_object(reader, json, "attributes"), "State", state->label);
+    refuse_unsupported_data(reader, nodes, state);
     state->vertices.at = NEW_ARRAY(reader->ctx, Vertex, count);
     state->vertices.count = count;
     for (int id = 0; id < count; id++) {

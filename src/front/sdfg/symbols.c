@@ -76,8 +76,8 @@ static Typed symbol_value(Site *site, const char *name, const SymbolBinding *bin
         return counts ? value : typed(typed_expr(ctx, value, value.type));
     }
     const Typed load = typed(expr_load(ctx, binding->tensor, NULL, 0));
-    const bool counts =
-        load.type == TYPE_I32 || load.type == TYPE_I64 || (symbolic && dtype_is_integer(load.type));
+    const bool counts = load.type == TYPE_I64 || (symbolic && dtype_is_integer(load.type)) ||
+                        (load.type == TYPE_I32 && site->reading == AS_SUBSCRIPT);
     if (!site->visit || !counts) return load;
     const Expr *read = table_get(&site->visit->symbols, name);
     if (!read) {
