@@ -10,7 +10,8 @@
 #include "base/pages.h"
 #include "base/vec.h"
 
-enum { BLOCK_BYTES = 256 * 1024, FIRST_INTERN_SLOTS = 1024 };
+/* Blocks start small, since each is cleared whole and most contexts use little. */
+enum { FIRST_BLOCK_BYTES = 16 * 1024, BLOCK_BYTES = 256 * 1024, FIRST_INTERN_SLOTS = 1024 };
 
 typedef struct ArenaBlock {
     struct ArenaBlock *previous;
@@ -36,7 +37,7 @@ struct Context {
     void *watcher_data;
     ArenaBlock *blocks;
     char *free_at;
-    size_t free_bytes;
+    size_t free_bytes, next_block_bytes;
     jmp_buf *trap;
     Diagnostic error;
     VEC(Diagnostic) notes;
@@ -199,15 +200,17 @@ void *allocate(Context *ctx, size_t count, size_t size) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2) fail_without_memory(ctx);
     bytes = bytes ? (bytes + unit - 1) / unit * unit : unit;
+    const size_t block_bytes = ctx->next_block_bytes ? ctx->next_block_bytes : FIRST_BLOCK_BYTES;
 #ifdef __SANITIZE_ADDRESS__
     const size_t own_block_above = 0; /* so that the sanitizer sees the end of every object */
 #else
-    const size_t own_block_above = BLOCK_BYTES / 4;
+    const size_t own_block_above = block_bytes / 4;
 #endif
     if (bytes > own_block_above) return add_block(ctx, bytes);
     if (bytes > ctx->free_bytes) {
-        ctx->free_at = add_block(ctx, BLOCK_BYTES);
-        ctx->free_bytes = BLOCK_BYTES;
+        ctx->free_at = add_block(ctx, block_bytes);
+        ctx->free_bytes = block_bytes;
+        ctx->next_block_bytes = block_bytes < BLOCK_BYTES ? 2 * block_bytes : BLOCK_BYTES;
     }
     ctx->free_at += bytes;
     ctx->free_bytes -= bytes;
