@@ -47,10 +47,25 @@ static Block inlined_body(Context *ctx, Stmt *producer, const Stmt *reader) {
     return body;
 }
 
+/* Its iterations store to different elements, as those of a map must, even where unknown strides hide that. A
+ * scatter may repeat an element all the same. */
+static bool reads_only_own_element(Context *ctx, Stmt *reader, const Tensor *input) {
+    const Stmt *store = reader->body.at[0];
+    EACH (axis, reader->map.axes) {
+        const Expr *offset = place_offset(ctx, store->store.place);
+        if (offset->loads || !expr_contains(offset, axis->var) || !index_stride(ctx, offset, axis->var)) return false;
+    }
+    const Exprs loads = loads_in(ctx, reader, input);
+    EACH (load, loads)
+        if (*load != store->store.place) return false;
+    return store->store.reducer == OP_NONE;
+}
+
 /* No iteration of a nest may read what another has stored. */
 static bool overwrites_safely(Inliner *inliner, Stmt *reader, const Tensor *input) {
     Context *ctx = inliner->fn->module->ctx;
     if (reader->body.count != 1 || reader->body.at[0]->store.fresh) return false;
+    if (reads_only_own_element(ctx, reader, input)) return true;
     const Range *inside = ranges_inside(ctx, reader, inliner->around);
     return !iterations_conflict(ctx, touches_of(ctx, reader->body.at[0], input, inside), inside,
                                 inliner->around);

@@ -40,10 +40,26 @@ static void tidy_axes(Former *former, Stmt *map, Block *before) {
     }
 }
 
+/* A nest that fills a temporary from the back fills it from the front, so that it can be inlined. */
+static void run_forwards(Context *ctx, Stmt *nest) {
+    const Stmt *store = nest->body.at[0];
+    if (!nest_result(nest)->created || store->store.reducer != OP_NONE) return;
+    EACH (axis, nest->map.axes) {
+        const Expr *reversed = expr_sub(ctx, expr_plus(ctx, axis->extent, -1), axis->var);
+        bool is_subscript = false;
+        for (int at = 0; at < store->store.place->count; at++) is_subscript |= store->store.place->args[at] == reversed;
+        if (!is_subscript) continue;
+        Rewrite reverse = {.ctx = ctx};
+        table_put(ctx, &reverse.done, axis->var, reversed);
+        block_rewrite(nest->body, &reverse);
+    }
+}
+
 static void finish_map(Former *former, Stmt *map, const Range *around, Block *out) {
     const Range *inside = ranges_inside(former->ctx, map, around);
     if (form_selects(former->fn, &map->body, inside, &former->contested))
         simplify_block(former->fn, &map->body, inside, true);
+    if (is_single_nest(map)) run_forwards(former->ctx, map);
     if (is_single_nest(map) && (map->map.axes.count || map->body.at[0]->store.fresh))
         PUSH(former->ctx, *out, map);
     else if (!distribute_map(former->fn, map, out))

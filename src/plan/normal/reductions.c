@@ -32,6 +32,26 @@ static Stmt *as_extreme(Context *ctx, Pos pos, const Expr *place, const Expr *co
     return stmt_store(ctx, pos, place, reducer, candidate);
 }
 
+static bool is_widened(const Expr *value, DType type) {
+    return value->op == OP_CAST && value->args[0]->type == type;
+}
+
+/* The operand in the place's type, for a value that C's promotions compute in a wider one. Wrapping commutes
+ * with sums and products, and rounding with minima and maxima; a float sum is rounded anew in any case. */
+static const Expr *narrowed_operand(Context *ctx, const Expr *wide, const Expr *place, Op reducer) {
+    const DType type = place->type;
+    if (type == TYPE_BOOL || dtype_is_float(wide->type) != dtype_is_float(type) ||
+        dtype_bytes(wide->type) <= dtype_bytes(type))
+        return NULL;
+    const Expr *operand = operand_beside(ctx, wide, expr_cast(ctx, wide->type, place), reducer);
+    if (!operand || expr_contains(operand, place)) return NULL;
+    const bool commutes = dtype_is_float(type)
+                              ? reducer != OP_MUL
+                              : reducer == OP_ADD || reducer == OP_MUL ||
+                                    (is_widened(operand, type) && scalar_lowest(wide->type).integer < 0);
+    return commutes ? expr_cast(ctx, type, operand) : NULL;
+}
+
 static bool is_plain_store(const Stmt *stmt) {
     return stmt->kind == STMT_STORE && stmt->store.reducer == OP_NONE &&
            dtype_computed(stmt->store.place->type) == stmt->store.place->type;
@@ -47,8 +67,11 @@ Stmt *as_reduction(Context *ctx, const Stmt *stmt) {
     const Expr *place = stmt->store.place, *value = stmt->store.value;
     if (value->op == OP_SELECT && value->args[2] == place)
         return as_extreme(ctx, stmt->pos, place, value->args[0], value->args[1]);
-    const Op reducer = value->op == OP_SUB ? OP_ADD : value->op;
-    const Expr *operand = op_is_reducer(reducer) ? operand_beside(ctx, value, place, reducer) : NULL;
+    const Expr *combined = value->op == OP_CAST ? value->args[0] : value;
+    const Op reducer = combined->op == OP_SUB ? OP_ADD : combined->op;
+    if (!op_is_reducer(reducer)) return NULL;
+    const Expr *operand =
+        (combined == value ? operand_beside : narrowed_operand)(ctx, combined, place, reducer);
     return operand ? stmt_store(ctx, stmt->pos, place, reducer, operand) : NULL;
 }
 

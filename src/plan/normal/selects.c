@@ -25,19 +25,29 @@ static Outcome *outcome_in(Outcomes outcomes, const Tensor *tensor) {
     return NULL;
 }
 
+static const Expr *held_after(Context *ctx, const Outcome *outcome) {
+    if (outcome->reducer == OP_NONE) return outcome->value;
+    return expr_cast(ctx, outcome->place->type, expr_binary(ctx, outcome->reducer, outcome->place, outcome->value));
+}
+
+/* An element that an iteration treats in two ways is its own, so a reducer on it need not stay one. */
+static void drop_reducer(Context *ctx, Outcome *outcome) {
+    outcome->value = held_after(ctx, outcome);
+    outcome->reducer = OP_NONE;
+}
+
 typedef struct {
     const Path *path;
     bool unknown; /* it reads an element that may or may not have been stored */
 } Reading;
 
 static const Expr *read_part(Context *ctx, const Expr *expr, void *data) {
-    (void)ctx;
     Reading *reading = data;
     const Expr *value = expr->op == OP_VAR ? table_get(&reading->path->variables, expr) : NULL;
     const Outcome *outcome = expr->op == OP_LOAD ? outcome_in(reading->path->outcomes, expr->tensor) : NULL;
     if (!outcome) return value ? value : expr;
-    reading->unknown |= outcome->place != expr || outcome->reducer != OP_NONE;
-    return outcome->value;
+    reading->unknown |= outcome->place != expr;
+    return held_after(ctx, outcome);
 }
 
 /* NULL if it cannot be told. */
@@ -59,8 +69,10 @@ static bool follow_store(Context *ctx, Path *path, const Stmt *store) {
         PUSH(ctx, path->outcomes, (Outcome){place, value, store->store.reducer, store->pos});
         return true;
     }
-    known->value = value;
-    return known->place == place && known->reducer == OP_NONE && store->store.reducer == OP_NONE;
+    const Op reducer = store->store.reducer;
+    if (reducer != known->reducer) drop_reducer(ctx, known);
+    known->value = reducer == OP_NONE ? value : expr_cast(ctx, place->type, expr_binary(ctx, reducer, known->value, value));
+    return known->place == place;
 }
 
 static const Expr *unchanged(Context *ctx, const Outcome *outcome) {
@@ -85,8 +97,9 @@ static bool follow_branch(Context *ctx, Path *path, const Stmt *branch) {
     *path = (Path){.variables = sides[1].variables};
     for (int side = 0; side < 2; side++)
         EACH (outcome, sides[side].outcomes) {
-            const Outcome *other = outcome_in(sides[!side].outcomes, outcome->place->tensor);
-            if (other && (other->place != outcome->place || other->reducer != outcome->reducer)) return false;
+            Outcome *other = outcome_in(sides[!side].outcomes, outcome->place->tensor);
+            if (other && other->place != outcome->place) return false;
+            if (other && other->reducer != outcome->reducer) drop_reducer(ctx, outcome), drop_reducer(ctx, other);
             if (other && side) continue;
             const Expr *values[2];
             values[side] = outcome->value, values[!side] = other ? other->value : unchanged(ctx, outcome);
