@@ -53,7 +53,8 @@ static bool reads_only_own_element(Context *ctx, Stmt *reader, const Tensor *inp
     const Stmt *store = reader->body.at[0];
     EACH (axis, reader->map.axes) {
         const Expr *offset = place_offset(ctx, store->store.place);
-        if (offset->loads || !expr_contains(offset, axis->var) || !index_stride(ctx, offset, axis->var)) return false;
+        if (offset->loads || !expr_contains(offset, axis->var) || !index_stride(ctx, offset, axis->var))
+            return false;
     }
     const Exprs loads = loads_in(ctx, reader, input);
     EACH (load, loads)

@@ -87,7 +87,7 @@ class Writer:
     def __init__(self, seed, deepest):
         self.random = random.Random(seed)
         self.pick = self.random.choice
-        self.type = self.pick(["f64", "f64", "i64", "i32"])
+        self.type = self.pick(["f64", "f64", "f64", "i64", "i32", "i16"])
         self.deepest = deepest
         self.lines, self.indent, self.numbers = [], 1, itertools.count()
         self.temporaries = {}  # name to shape
@@ -254,6 +254,10 @@ class Writer:
             )
         elif self.chance(0.1):
             self.emit(f"{target} += {value}")
+        elif self.type == "i16" and self.chance(0.4):
+            self.emit(
+                f"{target} = i16{self.combined(f'i32({target})', f'i32({value}) * {self.pick([1, 9999])}_i32')}"
+            )
         else:
             self.emit(f"{target} = {self.combined(target, value) if self.chance(0.5) else value}")
 
@@ -335,7 +339,11 @@ class Writer:
         if not views:
             return
         span, owned = self.span(scope, size), {}
-        position = f"{self.pick(span.starts)} + {name}"
+        axes, position = [f"{name} < {span.extent}"], name
+        if self.chance(0.25):
+            axes, position = [f"{name} < ({span.extent}) // 2", f"{name}h < 2"], f"{name} * 2 + {name}h"
+            self.random.shuffle(axes)
+        position = f"({self.pick(span.starts)} + {position})"
         for view in self.random.choices(views, k=2):
             at = view.sizes.index(size)
             pattern = view.pattern.format(*(position if n == at else "{}" for n in range(len(view.sizes))))
@@ -351,7 +359,7 @@ class Writer:
             reduced=(*scope.reduced, *sums),
             in_map=True,
         )
-        with self.block(f"map ({name} < {span.extent}){self.pick([''] * 3 + [' on threads'])}"):
+        with self.block(f"map ({', '.join(axes)}){self.pick([''] * 3 + [' on threads'])}"):
             self.statements(inside)
 
     def statements(self, scope, most=2):
@@ -392,5 +400,5 @@ def generate(seed, large=False):
     for name, axes in {**READ, **WRITTEN}.items():
         shape = [sizes[axis] for axis in axes]
         values = numbers.uniform(-1, 1, shape) if writer.type == "f64" else numbers.integers(-9, 10, shape)
-        inputs[name] = np.asarray(values, {"f64": np.float64, "i64": np.int64, "i32": np.int32}[writer.type])
+        inputs[name] = np.asarray(values, f"{writer.type[0]}{int(writer.type[1:]) // 8}")
     return Plan(source, inputs, sizes, exact=writer.type != "f64")

@@ -58,6 +58,30 @@ def test_every_pass_keeps_the_results(plait, seed):
             assert_agrees(plan, name, array, expected, stage)
 
 
+def with_maps_backwards(text):
+    """The interpreter runs a map in order, which would hide iterations that depend on one another."""
+    lines, open_maps = [], []
+    for line in text.splitlines():
+        indent = len(line) - len(line.lstrip())
+        open_maps = [(depth, axes) for depth, axes in open_maps if depth < indent]
+        head = re.match(r" *map \((.*)\)", line)
+        for _, axes in reversed(open_maps):
+            for name, extent in axes:
+                line = re.sub(rf"\b{name}\b", f"(({extent}) - 1 - {name})", line)
+        if head:
+            open_maps.append((indent, re.findall(r"(?:^|, )(\w+) < (.*?)(?=, \w+ < |$)", head[1])))
+        lines.append(line)
+    return "\n".join(lines)
+
+
+@seeds(200_000, 200_100)
+def test_the_iterations_of_maps_may_run_in_any_order(plait, seed):
+    plan, expected = plan_with_finite_results(plait, seed, large=False)
+    text = plait.ok("opt", plait.write(plan.source), "--target", "c", "--until", "forward-copies").stdout
+    for name, array in plait.run(with_maps_backwards(text), plan.inputs).items():
+        assert_agrees(plan, name, array, expected, "backwards")
+
+
 def own_machine(plait):
     text = plait.ok(
         "opt", plait.write("fn f(x: f32[4]) -> (y: f32[4]) { y[i] = x[i] }"), "--until", "validate"

@@ -106,7 +106,7 @@ static void add_equal(Facts *facts, const Expr *first, const Expr *second) {
 static bool may_meet(Context *ctx, const Touch *a, const Touch *b, const Range *shared, const Expr *earlier) {
     const Expr *first = a->access.place, *second = b->access.place;
     if (!first || !second || first->lanes > 1 || second->lanes > 1) return true;
-    
+
     for (int at = 0; at < first->count && first->count == second->count; at++)
         if (first->args[at] == earlier && second->args[at] == earlier) return false;
     Facts facts = facts_within(ctx, shared);

@@ -47,7 +47,8 @@ static void run_forwards(Context *ctx, Stmt *nest) {
     EACH (axis, nest->map.axes) {
         const Expr *reversed = expr_sub(ctx, expr_plus(ctx, axis->extent, -1), axis->var);
         bool is_subscript = false;
-        for (int at = 0; at < store->store.place->count; at++) is_subscript |= store->store.place->args[at] == reversed;
+        for (int at = 0; at < store->store.place->count; at++)
+            is_subscript |= store->store.place->args[at] == reversed;
         if (!is_subscript) continue;
         Rewrite reverse = {.ctx = ctx};
         table_put(ctx, &reverse.done, axis->var, reversed);

@@ -27,7 +27,8 @@ static Outcome *outcome_in(Outcomes outcomes, const Tensor *tensor) {
 
 static const Expr *held_after(Context *ctx, const Outcome *outcome) {
     if (outcome->reducer == OP_NONE) return outcome->value;
-    return expr_cast(ctx, outcome->place->type, expr_binary(ctx, outcome->reducer, outcome->place, outcome->value));
+    return expr_cast(ctx, outcome->place->type,
+                     expr_binary(ctx, outcome->reducer, outcome->place, outcome->value));
 }
 
 /* An element that an iteration treats in two ways is its own, so a reducer on it need not stay one. */
@@ -71,7 +72,9 @@ static bool follow_store(Context *ctx, Path *path, const Stmt *store) {
     }
     const Op reducer = store->store.reducer;
     if (reducer != known->reducer) drop_reducer(ctx, known);
-    known->value = reducer == OP_NONE ? value : expr_cast(ctx, place->type, expr_binary(ctx, reducer, known->value, value));
+    known->value = reducer == OP_NONE
+                       ? value
+                       : expr_cast(ctx, place->type, expr_binary(ctx, reducer, known->value, value));
     return known->place == place;
 }
 
@@ -99,7 +102,8 @@ static bool follow_branch(Context *ctx, Path *path, const Stmt *branch) {
         EACH (outcome, sides[side].outcomes) {
             Outcome *other = outcome_in(sides[!side].outcomes, outcome->place->tensor);
             if (other && other->place != outcome->place) return false;
-            if (other && other->reducer != outcome->reducer) drop_reducer(ctx, outcome), drop_reducer(ctx, other);
+            if (other && other->reducer != outcome->reducer)
+                drop_reducer(ctx, outcome), drop_reducer(ctx, other);
             if (other && side) continue;
             const Expr *values[2];
             values[side] = outcome->value, values[!side] = other ? other->value : unchanged(ctx, outcome);
