@@ -1,4 +1,4 @@
-"""The passes on control flow, from IR text: the form that they leave, and that results and failures stay the same."""
+"""The passes on control flow, from IR text: the form that they leave, with the same results and failures."""
 
 import re
 import textwrap
@@ -279,9 +279,12 @@ def test_an_indirect_subscript_is_checked_after_the_maps(plait):
     assert keywords(result, 1) == ["stray", "check", "map", "map", "check"]
 
 
-@pytest.mark.parametrize("stray", [7, -1, 2**62, -(2**63) + 1])
+@pytest.mark.parametrize(
+    "stray", [np.int64(7), np.int64(-(2**63)), np.int32(-1), np.uint32(2**31), np.int8(-3)], ids=str
+)
 def test_an_indirect_subscript_is_reported(plait, stray):
-    error = plait.run_fails(GATHER, vectors(m=3, at=np.array([6, stray, 2])), target="c")
+    text = GATHER.replace("at: i64", f"at: {stray.dtype.kind}{8 * stray.itemsize}")
+    error = plait.run_fails(text, vectors(m=3, at=np.array([6, stray, 2], stray.dtype)), target="c")
     assert f"subscript {stray} is out of range along axis 0 of 'x'" in error
 
 

@@ -2,6 +2,7 @@
  * value, and is looked at once the outermost map or loop and its neighbours are over. */
 #include "plan/flow/effects.h"
 #include "plan/flow/fault.h"
+#include "plan/nest.h"
 
 /* Past this many groups of checks in a block, jumps skip the rest, so that branches do not nest too deeply.
  */
@@ -40,18 +41,42 @@ bool defers_checks(const Stmt *stmt) {
     return !sequential;
 }
 
-/* In a flat block the note is a choice, which vectors can make; elsewhere a branch spares the store. */
-static Stmt *note_fault(Deferral *deferral, Region *region, const Stmt *stmt, bool flat) {
+static const Expr *new_note(Deferral *deferral, Region *region, Pos pos, const Expr *none) {
     Context *ctx = deferral->ctx;
-    const Pos pos = stmt->pos;
-    const Check check = stmt->check;
-    Tensor *stray = tensor_new(deferral->fn, "stray", ROLE_TEMPORARY, TYPE_I64, NULL, 0, pos);
-    const Expr *place = expr_load(ctx, stray, NULL, 0),
-               *none = expr_const(ctx, TYPE_I64, scalar_lowest(TYPE_I64));
-    const Expr *least = expr_const(ctx, TYPE_I64, (Scalar){.integer = INT64_MIN + 1});
-    const Expr *value = expr_binary(ctx, OP_MAX, expr_cast(ctx, TYPE_I64, check.detail), least);
+    Tensor *stray = tensor_new(deferral->fn, "stray", ROLE_TEMPORARY, none->type, NULL, 0, pos);
+    const Expr *place = expr_load(ctx, stray, NULL, 0);
     if (region->is_nested) PUSH(ctx, region->resets, stmt_create(ctx, stray));
     PUSH(ctx, region->resets, stmt_store(ctx, pos, place, OP_NONE, none));
+    return place;
+}
+
+/* Taken as unsigned, the largest subscript is out of range if any is. That costs one operation for each. */
+static Stmt *note_largest(Deferral *deferral, Region *region, const Stmt *stmt, const Expr *extent) {
+    Context *ctx = deferral->ctx;
+    const Expr *narrow = narrow_subscript(stmt->check.detail), *zero = expr_index(ctx, 0);
+    const DType type = narrow ? TYPE_U32 : TYPE_U64;
+    const Expr *place = new_note(deferral, region, stmt->pos, expr_number(ctx, type, 0));
+    const Expr *largest = expr_cast(ctx, TYPE_INDEX, narrow ? expr_cast(ctx, narrow->type, place) : place);
+    const Expr *fine =
+        expr_binary(ctx, OP_AND, expr_binary(ctx, OP_LE, zero, largest),
+                    expr_binary(ctx, OP_LT, largest, expr_binary(ctx, OP_MAX, extent, expr_index(ctx, 1))));
+    PUSH(ctx, region->checks, stmt_check(ctx, stmt->pos, (Check){fine, largest, stmt->check.message}));
+    return stmt_store(ctx, stmt->pos, place, OP_MAX,
+                      expr_cast(ctx, type, narrow ? narrow : stmt->check.detail));
+}
+
+/* In a flat block the note is made in every iteration, which vectors can do; elsewhere a branch spares it. */
+static Stmt *note_fault(Deferral *deferral, Region *region, const Stmt *stmt, bool flat) {
+    Context *ctx = deferral->ctx;
+    const Expr *extent = table_get(deferral->clamped, stmt);
+    if (flat && is_made_of(ctx, extent, deferral->fn->module->sizes))
+        return note_largest(deferral, region, stmt, extent);
+    const Pos pos = stmt->pos;
+    const Check check = stmt->check;
+    const Expr *none = expr_const(ctx, TYPE_I64, scalar_lowest(TYPE_I64)),
+               *place = new_note(deferral, region, pos, none);
+    const Expr *least = expr_const(ctx, TYPE_I64, (Scalar){.integer = INT64_MIN + 1});
+    const Expr *value = expr_binary(ctx, OP_MAX, expr_cast(ctx, TYPE_I64, check.detail), least);
     PUSH(ctx, region->checks,
          stmt_check(ctx, pos, (Check){expr_binary(ctx, OP_EQ, place, none), place, check.message}));
     if (flat) return stmt_store(ctx, pos, place, OP_MAX, expr_select(ctx, check.condition, none, value));

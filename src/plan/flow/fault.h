@@ -22,9 +22,15 @@ bool fault_simplify(Facts *facts, Fault *fault);
 /* The check that fails just if an exact fault occurs. */
 Check fault_check(Facts *facts, Fault fault, const char *message);
 
+/* The integer of at most 32 bits that the subscript is a cast of, or NULL. */
+static inline const Expr *narrow_subscript(const Expr *index) {
+    const Expr *integer = index->op == OP_CAST ? index->args[0] : NULL;
+    return integer && dtype_is_integer(integer->type) && dtype_bytes(integer->type) <= 4 ? integer : NULL;
+}
+
 /* Turns the checks in maps, and in the loops that might become maps, into notes of the offending value, which
  * are checked afterwards. What follows a failed check in its block is skipped, unless the check is a key of
- * `clamped` (defer.c). */
+ * `clamped`, which has the extent that its subscript was clamped to (defer.c). */
 void defer_checks(Function *fn, const Table *clamped);
 
 /* Whether defer_checks() takes the checks out of this statement, which none of that kind surrounds. */

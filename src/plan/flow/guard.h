@@ -35,7 +35,7 @@ typedef struct {
     Table set_variables;
     Facts facts;
     Frame *frame;
-    Table clamped; /* the checks that only note a fault */
+    Table clamped; /* the checks that only note a fault, to the extents of their subscripts */
     Pos pos;
     int checks;
 } Guard;

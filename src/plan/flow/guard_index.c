@@ -76,16 +76,16 @@ static Hoisted hoisted(Guard *guard, const Expr *room, const Expr *offender) {
     return best;
 }
 
-static void add_check(Guard *guard, Frame *frame, Check check, bool clamps) {
-    if (!table_add(guard->ctx, clamps ? &frame->noted : &frame->checked, check.condition)) return;
+static void add_check(Guard *guard, Frame *frame, Check check, const Expr *clamped_to) {
+    if (!table_add(guard->ctx, clamped_to ? &frame->noted : &frame->checked, check.condition)) return;
     PUSH(guard->ctx, frame->out, stmt_check(guard->ctx, guard->pos, check));
-    if (clamps) table_add(guard->ctx, &guard->clamped, LAST(frame->out));
+    if (clamped_to) table_put(guard->ctx, &guard->clamped, LAST(frame->out), clamped_to);
     guard->checks++;
 }
 
 static void check_hoisted(Guard *guard, Hoisted found, const char *message) {
     Facts facts = first_facts(guard, found.facts);
-    add_check(guard, found.frame, fault_check(&facts, found.fault, message), false);
+    add_check(guard, found.frame, fault_check(&facts, found.fault, message), NULL);
 }
 
 static const char *range_message(Context *ctx, Dimension dimension) {
@@ -116,6 +116,13 @@ static bool fits_unless_empty(Facts *facts, const Expr *index, const Expr *last)
     return fits;
 }
 
+/* One unsigned minimum clamps at both ends, and in narrow lanes. */
+static const Expr *clamped_narrow(Context *ctx, const Expr *index, const Expr *last) {
+    const Expr *limit = expr_cast(ctx, TYPE_U32, expr_binary(ctx, OP_MIN, last, expr_index(ctx, UINT32_MAX)));
+    return expr_cast(ctx, TYPE_INDEX,
+                     expr_binary(ctx, OP_MIN, expr_cast(ctx, TYPE_U32, narrow_subscript(index)), limit));
+}
+
 const Expr *guarded_index(Guard *guard, const Expr *index, Dimension dimension) {
     Context *ctx = guard->ctx;
     if (index->lanes > 1 || index->type != TYPE_INDEX)
@@ -144,6 +151,6 @@ const Expr *guarded_index(Guard *guard, const Expr *index, Dimension dimension) 
     if (expr_equals(fine, 1)) return index;
     Frame *frame = guard->frame;
     const bool clamps = frame->deferred && !frame->spins && has_element(guard, dimension);
-    add_check(guard, frame, (Check){fine, index, message}, clamps);
-    return clamps ? clamped : index;
+    add_check(guard, frame, (Check){fine, index, message}, clamps ? dimension.extent : NULL);
+    return !clamps ? index : narrow_subscript(index) ? clamped_narrow(ctx, index, last) : clamped;
 }

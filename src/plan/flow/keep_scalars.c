@@ -31,7 +31,6 @@ typedef struct {
     Context *ctx;
     Table by_tensor;
     VEC(Kept *) all;
-    bool has_transfers;
 } Keeper;
 
 static Nesting *common_nesting(Nesting *a, Nesting *b) {
@@ -74,7 +73,6 @@ static void survey_block(Keeper *keeper, Block block, Nesting *outer, bool is_wa
         EACH (access, accesses) note_access(keeper, *access, stmt, nesting);
         Kept *created = stmt->kind == STMT_CREATE ? candidate(keeper, stmt->created) : NULL;
         if (created) created->creator = nesting->wall;
-        keeper->has_transfers |= stmt->kind == STMT_TRANSFER;
         for (Nesting *around = nesting; around && (stmt->kind == STMT_JUMP || stmt->kind == STMT_LABEL);
              around = around->outer)
             around->has_jumped = true;
@@ -165,9 +163,13 @@ static void rewrite_block(Keeper *keeper, Block *block) {
 /* assign-streams, which comes later, orders the kernels around transfers by their tensors alone. */
 static void keep_scalars(Function *fn) {
     Keeper keeper = {.fn = fn, .ctx = fn->module->ctx};
-    survey_block(&keeper, fn->body, NULL, true);
-    if (keeper.has_transfers || fn->workspace) return;
-    Block start = {0};
+    Block transfers = {0}, start = {0};
+    Tensors tensors = {0};
+    block_transfers(keeper.ctx, fn->body, &transfers);
+    if (transfers.count || fn->workspace) return;
+    block_tensors(keeper.ctx, fn->body, &tensors);
+    EACH (tensor, tensors) candidate(&keeper, *tensor);
+    if (keeper.all.count) survey_block(&keeper, fn->body, NULL, true);
     EACH (kept, keeper.all) decide(&keeper, *kept, &start);
     if (keeper.all.count) rewrite_block(&keeper, &fn->body);
     block_append(keeper.ctx, &start, fn->body);

@@ -129,11 +129,20 @@ static bool sweep_stmt(Sweep *sweep, Stmt *stmt) {
     return true;
 }
 
+static bool starts_with_label(Block block, int first, const char *label) {
+    for (int at = first; at < block.count && block.at[at]->kind == STMT_LABEL; at++)
+        if (block.at[at]->label == label) return true;
+    return false;
+}
+
 /* Whether any statement stays. */
 static bool sweep_block(Sweep *sweep, Block *block) {
     int first = block->count;
     for (int at = block->count - 1; at >= 0; at--) {
         if (!sweep_stmt(sweep, block->at[at])) continue;
+        if (sweep->removes && block->at[at]->kind == STMT_JUMP &&
+            starts_with_label(*block, first, block->at[at]->label))
+            continue;
         first--;
         if (sweep->removes) block->at[first] = block->at[at];
     }
