@@ -1,16 +1,17 @@
 #!/bin/sh
 # Runs the parts of the benchmark that the cases name, or else all. Each is a script in bench/, which gets the
-# options and its own cases. Those that race PyTorch run with the settings that give it its full speed.
+# options and its own cases. Those that race a peer run with the settings that give it its full speed.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 build=${PLAIT_BUILD_DIR:-$root/build}
-all_parts="collectives communicator combine run backend blocks form_b call_cost process_group"
+all_parts="collectives communicator combine sdfg run backend blocks form_b call_cost process_group"
 
 part_of() {
     case $1 in
     collective*) echo collectives ;;
     communicator*) echo communicator ;;
     combine) echo combine ;;
+    sdfg*) echo sdfg ;;
     backend*) echo backend ;;
     blocks*) echo blocks ;;
     form-b*) echo form_b ;;
@@ -19,6 +20,15 @@ part_of() {
     *) echo run ;;
     esac
 }
+
+fairly() (
+    # glibc would hand each large result back to the kernel, and every call would pay for its page faults.
+    export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8000000000
+    # These would pin OpenBLAS to an old kernel.
+    unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
+    export OMP_NUM_THREADS=2 OPENBLAS_NUM_THREADS=2 PYTHONPATH="$build/python${PYTHONPATH:+:$PYTHONPATH}"
+    "$@"
+)
 
 with_torch() (
     "$root/scripts/setup.sh" bench || exit
@@ -30,13 +40,8 @@ with_torch() (
     # Without Sleef, conda-forge's Inductor fails its probe for vector instructions and emits scalar code.
     sleef=$("$python" -c 'import sys; print(sys.prefix)')/lib/libsleef.so.3
     if [ -e "$sleef" ]; then export LD_PRELOAD="$sleef${LD_PRELOAD:+:$LD_PRELOAD}"; fi
-    # glibc would hand each large result back to the kernel, and every call would pay for its page faults.
-    export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8000000000
-    # These would pin OpenBLAS to an old kernel.
-    unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
-    export OMP_NUM_THREADS=2 PYTHONPATH="$build/python${PYTHONPATH:+:$PYTHONPATH}"
     export TORCHINDUCTOR_CACHE_DIR="$build/bench/inductor" # kept, so that reruns are quick
-    "$python" "$@"
+    fairly "$python" "$@"
 )
 
 run_part() {
@@ -45,6 +50,7 @@ run_part() {
     case $name in
     combine) "$root/bench/combine.sh" "$@" ;;
     collectives | communicator) "$("$root/scripts/find_python.sh" numpy pytest Python.h)" "$script" "$@" ;;
+    sdfg) fairly "$("$root/scripts/find_python.sh" numpy pytest Python.h)" "$script" "$@" ;;
     *) with_torch "$script" "$@" ;;
     esac
 }
