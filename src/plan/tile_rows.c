@@ -57,7 +57,7 @@ static bool rows_are_best_apart(Context *ctx, const RowGroup *group, double row_
     EACH (member, group->members) {
         if (is_contraction(ctx, member->nest)) return false;
         EACH (axis, member->nest->map.axes)
-            if (!expr_is_const(axis->extent) && axis->extent != group->extents[0]) return false;
+            if (!expr_is_const(axis->extent) && axis->var != member->rows.vars[0]) return false;
         const Expr *tiled = member->rows.vars[group->depth - 1];
         const Accesses accesses = all_accesses(ctx, member->nest);
         EACH (access, accesses)
