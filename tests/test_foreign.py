@@ -1,9 +1,11 @@
 """Foreign statements: C++ that passes through to the generated code."""
 
+import ctypes.util
 import json
 import subprocess
 
 import numpy as np
+import pytest
 
 from c_support import build, for_target, plan, program, scheduled, shell
 from conftest import require_tool
@@ -91,6 +93,20 @@ def test_the_prelude_and_the_types(plait):
     arrays = {"x": np.array([1, 7, 2, 3], np.float32), "flags": np.array([1, 1, 0, 1], bool)}
     got = plait.run(for_target(text, "c"), arrays, target="c")
     assert got["y"].tolist() == [2.5, 9, -1, 14] and got["odd"].tolist() == [False, True, False, True]
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("openblas"), reason="needs OpenBLAS")
+def test_the_cblas_needs_no_include(plait):
+    code = quoted("cblas_domatcopy(CblasRowMajor, CblasTrans, 2, 3, cblas_ddot(2, a, 1, a, 3), a, 3, b, 2);")
+    text = plan(
+        f"""
+        input x: f64[2, 3]
+        output y: f64[3, 2]
+        foreign (read_pointer a = x[0], pointer b = y[0]) {code}""",
+        "",
+    )
+    x = np.arange(6.0).reshape(2, 3)
+    np.testing.assert_array_equal(plait.run(text, {"x": x}, "--blas", "on", target="cpu")["y"], 3 * x.T)
 
 
 def test_a_compilers_error_names_the_node(plait):

@@ -231,10 +231,20 @@ static void put_pinned_symbols(File *file, Unit *unit) {
                         constant_code(unit, item->pinned->type, item->pinned->value).text);
 }
 
+static bool mentions(const Foreign *foreign, const char *text) {
+    const Interface *interface = foreign->unit->module->interface;
+    for (int part = 0; interface && part < FOREIGN_COUNT; part++)
+        if (interface->foreign[part] && strstr(interface->foreign[part], text)) return true;
+    EACH (tasklet, foreign->tasklets)
+        if (strstr(tasklet->stmt->foreign.code, text)) return true;
+    return false;
+}
+
 static void put_users_parts(File *file, Foreign *foreign) {
     const char *prefix = c_prefix(file->module);
     Text *text = &file->text;
     put_part(file, FOREIGN_GLOBAL);
+    if (mentions(foreign, "cblas_")) text_put(text, foreign_blas); /* after the user's own choice of header */
     text_printf(text, "\nstruct %s_state_t {\n", prefix);
     put_part(file, FOREIGN_STATE);
     text_printf(text,

@@ -58,8 +58,8 @@ const char foreign_prelude[] =
     "using std::sin, std::cos, std::tan, std::asin, std::acos, std::atan, std::atan2;\n"
     "using std::sinh, std::cosh, std::tanh, std::asinh, std::acosh, std::atanh;\n"
     "using std::erf, std::erfc, std::lgamma, std::tgamma, std::isfinite, std::isinf, std::isnan, std::conj;\n"
-    "constexpr double pi = 3.14159265358979323846;\n"
-    "constexpr double nan = std::numeric_limits<double>::quiet_NaN();\n"
+    "[[maybe_unused]] constexpr double pi = 3.14159265358979323846;\n"
+    "[[maybe_unused]] constexpr double nan = std::numeric_limits<double>::quiet_NaN();\n"
     "template <class A> constexpr A ipow(A base, unsigned count) {\n"
     "    return count ? A(ipow(base, count - 1) * base) : A(1);\n"
     "}\n"
@@ -73,4 +73,25 @@ const char foreign_prelude[] =
     "} // namespace math\n"
     "namespace cmath = math;\n"
     "} // namespace dace\n";
+/* clang-format on */
+
+/* What DaCe's expansions of library nodes call, for a machine that has the library without its header. */
+/* clang-format off */
+const char foreign_blas[] =
+    "#if defined(CBLAS_H) || defined(__MKL_CBLAS_H__) || defined(__GSL_CBLAS_H__)\n"
+    "#elif __has_include(<cblas.h>)\n"
+    "#include <cblas.h>\n"
+    "#else\n"
+    "enum { CblasRowMajor = 101, CblasColMajor, CblasNoTrans = 111, CblasTrans, CblasConjTrans };\n"
+    "#define PLAIT_CBLAS(L, T) \\\n"
+    "    extern \"C\" T cblas_##L##dot(int, const T *, int, const T *, int); \\\n"
+    "    extern \"C\" void cblas_##L##gemv(int, int, int, int, T, const T *, int, const T *, int, T, T *, int); \\\n"
+    "    extern \"C\" void cblas_##L##gemm(int, int, int, int, int, int, T, const T *, int, const T *, int, T, T *, int);\n"
+    "PLAIT_CBLAS(s, float)\n"
+    "PLAIT_CBLAS(d, double)\n"
+    "#endif\n"
+    "#ifndef OPENBLAS_CONFIG_H\n"
+    "extern \"C\" void cblas_somatcopy(int, int, int, int, float, const float *, int, float *, int);\n"
+    "extern \"C\" void cblas_domatcopy(int, int, int, int, double, const double *, int, double *, int);\n"
+    "#endif\n";
 /* clang-format on */

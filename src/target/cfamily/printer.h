@@ -108,7 +108,7 @@ Foreign *foreign_new(const Module *module);
 void print_foreign_call(Printer *printer, const Stmt *foreign);
 bool print_foreign_loop(Printer *printer, Stmt *loop); /* false if the loop stays in C */
 CodeFile foreign_file(Foreign *foreign, const char *heading);
-extern const char foreign_prelude[];
+extern const char foreign_prelude[], foreign_blas[];
 
 /* The fields of the state that init makes and exit frees. */
 typedef struct StateStruct {
