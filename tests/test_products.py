@@ -217,10 +217,12 @@ def test_factors_of_zero_keep_nans(plait, strict_blas):
 
 def test_only_large_sizes_reach_the_blas(plait, strict_blas):
     text = plan(PLAIN.replace("T[", "f32["))
-    for m, n, k in [(50, 60, 70), (3, 4, 5), (1, 300, 300), (0, 50, 50), (50, 50, 0)]:
+    large = [(50, 60, 70, 1), (300, 1, 300, 1), (1, 700, 700, 2)]
+    for m, n, k, threads in [*large, (3, 4, 5, 2), (1, 700, 700, 1), (0, 50, 50, 2), (50, 50, 0, 2)]:
+        called = (m, n, k, threads) in large
         arrays = random_arrays(np.float32, a=(m, k), b=(k, n))
-        got, calls = run(plait, text, arrays, strict_blas)
-        assert calls == (["cblas_sgemm 50 60 70"] if k == 70 else [])
+        got, calls = run(plait, text, arrays, strict_blas, "--threads", threads)
+        assert calls == [f"cblas_sgemm {m} {n} {k}"] * called
         assert_close(got["c"], arrays["a"] @ arrays["b"])
 
 

@@ -35,8 +35,12 @@ static const Expr *both(Context *ctx, const Expr *a, const Expr *b) {
     return expr_binary(ctx, OP_AND, a, b);
 }
 
+static const Expr *never(Context *ctx) {
+    return expr_number(ctx, TYPE_BOOL, 0);
+}
+
 static const Expr *at_least(Context *ctx, const Expr *extent, int64_t least) {
-    if (extent_limit(extent) < least) return expr_number(ctx, TYPE_BOOL, 0);
+    if (extent_limit(extent) < least) return never(ctx);
     return expr_binary(ctx, OP_LE, expr_index(ctx, least), extent);
 }
 
@@ -44,21 +48,42 @@ static const Expr *multiplications(Context *ctx, const Gemm *gemm) {
     return expr_mul(ctx, expr_mul(ctx, gemm->rows, gemm->columns), gemm->depth);
 }
 
-static const Expr *is_large(Context *ctx, const Gemm *gemm, Threshold least, bool takes_one_column) {
-    const Expr *wide = at_least(ctx, gemm->columns, least.columns);
-    if (takes_one_column)
-        wide = expr_binary(ctx, OP_OR, wide, expr_binary(ctx, OP_EQ, gemm->columns, expr_index(ctx, 1)));
-    const Expr *sides = both(ctx, both(ctx, at_least(ctx, gemm->rows, least.rows), wide),
-                             at_least(ctx, gemm->depth, least.depth));
+/* The sides count as long enough also where their `anyway` holds. */
+static const Expr *is_large(Context *ctx, const Gemm *gemm, Threshold least, const Expr *tall_anyway,
+                            const Expr *wide_anyway) {
+    const Expr *tall = expr_binary(ctx, OP_OR, at_least(ctx, gemm->rows, least.rows), tall_anyway);
+    const Expr *wide = expr_binary(ctx, OP_OR, at_least(ctx, gemm->columns, least.columns), wide_anyway);
+    const Expr *sides = both(ctx, both(ctx, tall, wide), at_least(ctx, gemm->depth, least.depth));
     return both(ctx, sides, at_least(ctx, multiplications(ctx, gemm), least.multiplications));
+}
+
+static const Expr *has_work_for_all(const Module *module, const Gemm *gemm) {
+    Context *ctx = module->ctx;
+    return expr_binary(ctx, OP_LE, expr_times(ctx, module_threads(module), WORK_PER_WORKER),
+                       multiplications(ctx, gemm));
+}
+
+/* A nest shares out its rows. Only if its other sides are known does few-rows give it a second schedule. */
+static const Expr *nest_lacks_rows(const Caller *caller, const Gemm *gemm) {
+    const Module *module = caller->fn->module;
+    Context *ctx = module->ctx;
+    const Expr *threads = module_threads(module);
+    if (caller->in_map || !module->machine->parallel || expr_is_const(gemm->rows) ||
+        (expr_is_const(gemm->columns) && expr_is_const(gemm->depth)))
+        return never(ctx);
+    const Expr *few = expr_binary(ctx, OP_LT, gemm->rows, expr_times(ctx, threads, ROW_GRANULE));
+    return both(ctx, both(ctx, at_least(ctx, threads, 2), few), has_work_for_all(module, gemm));
 }
 
 /* A BLAS skips the operands if alpha is 0, NaNs and all. It beats a nest whose vectors run along columns
  * that turn out to be one. */
-static const Expr *when_blas_wins(Context *ctx, const Gemm *gemm) {
-    const bool wastes_lanes =
+static const Expr *when_blas_wins(const Caller *caller, const Gemm *gemm) {
+    Context *ctx = caller->fn->module->ctx;
+    const bool may_waste_lanes =
         extent_limit(gemm->columns) == UNLIMITED && expr_equals(gemm->b.column_stride, 1);
-    return both(ctx, is_large(ctx, gemm, for_blas, wastes_lanes),
+    const Expr *one_column =
+        may_waste_lanes ? expr_binary(ctx, OP_EQ, gemm->columns, expr_index(ctx, 1)) : never(ctx);
+    return both(ctx, is_large(ctx, gemm, for_blas, nest_lacks_rows(caller, gemm), one_column),
                 expr_binary(ctx, OP_NE, gemm->alpha, expr_number(ctx, gemm->alpha->type, 0)));
 }
 
@@ -86,8 +111,7 @@ static const Expr *keeps_threads_busy(const Caller *caller, const Product *produ
     Context *ctx = module->ctx;
     if (!product->loops.count || caller->in_map || !module->machine->parallel)
         return expr_number(ctx, TYPE_BOOL, 1);
-    return expr_binary(ctx, OP_LE, expr_times(ctx, module_threads(module), WORK_PER_WORKER),
-                       multiplications(ctx, &product->gemm));
+    return has_work_for_all(module, &product->gemm);
 }
 
 static bool choose(const Caller *caller, const Stmt *nest, Choice *choice) {
@@ -97,8 +121,8 @@ static bool choose(const Caller *caller, const Stmt *nest, Choice *choice) {
     const Expr *fits = blas_takes(ctx, gemm);
     choice->by_blas = caller->options->blas && !expr_equals(fits, 0);
     if (!choice->by_blas && !may_tile(caller, gemm)) return false;
-    const Expr *wins =
-        choice->by_blas ? both(ctx, when_blas_wins(ctx, gemm), fits) : is_large(ctx, gemm, for_tiles, false);
+    const Expr *wins = choice->by_blas ? both(ctx, when_blas_wins(caller, gemm), fits)
+                                       : is_large(ctx, gemm, for_tiles, never(ctx), never(ctx));
     choice->condition =
         both(ctx, both(ctx, wins, keeps_threads_busy(caller, &choice->product)), choice->product.is_gemm);
     return !expr_equals(choice->condition, 0);
