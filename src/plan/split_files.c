@@ -65,8 +65,9 @@ static void split_files(Module *module, const PassOptions *options) {
             filled += info->size;
         }
     }
+    const bool rebuilt_by_unit = options->loadable || options->unit_operations;
     EACH (fn, module->functions)
-        if (unit > 1) number_variables_by_unit(*fn);
+        if (unit > 1 && rebuilt_by_unit) number_variables_by_unit(*fn);
 }
 
 const Pass pass_split_files = {.name = "split-files",
