@@ -68,14 +68,13 @@ static const char *origins_text(Context *ctx, const Sizes *sizes, const Expr *ex
         const SettledSize *settled = settled_size(sizes->settled, (*name)->name);
         int number = sizes->module->sizes.count - 1;
         while (number >= 0 && strcmp(sizes->module->sizes.at[number]->name, (*name)->name) != 0) number--;
-        if (number >= 0 && sizes->origins[number] == (*name)->name)
-            text_printf(&text, "%s %s = %" PRId64 " is given", before, (*name)->name, sizes->values[number]);
-        else if (number >= 0 && sizes->origins[number])
-            text_printf(&text, "%s %s = %" PRId64 " from '%s'", before, (*name)->name, sizes->values[number],
-                        sizes->origins[number]);
-        else if (number < 0 && settled)
+        const char *origin = number < 0 ? NULL : sizes->origins[number];
+        if (settled && (number < 0 || origin == settled->reason))
             text_printf(&text, "%s %s = %" PRId64 " %s", before, (*name)->name, settled->value,
                         settled->reason);
+        else if (origin)
+            text_printf(&text, "%s %s = %" PRId64 " %s", before, (*name)->name, sizes->values[number],
+                        origin == (*name)->name ? "is given" : format(ctx, "from '%s'", origin));
     }
     return text_string(&text);
 }

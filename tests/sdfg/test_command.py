@@ -34,7 +34,7 @@ def test_values_come_from_defines_too_and_need_no_note(plait):
     [
         ({**INPUTS, "N": 5}, {}, "wants [3, 5], as N = 5 is given"),
         ({**INPUTS, "y": X[:2]}, {}, "as M = 3 from 'x'"),
-        (INPUTS, {"M": 2}, "M = 2 from '-D'"),
+        (INPUTS, {"M": 2}, "M = 2 from -D"),
         (INPUTS, {"steps": 2}, "steps = 1 is given, but steps = 2 from -D"),
         ({**INPUTS, "M": -3}, {}, "'M' is a size, so it must be 0 or more, not -3"),
         ({**INPUTS, "steps": 256}, {}, "'steps' is u8, which does not hold 256"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..errors import InputError, UsageError
 from ._sources import Request
 
-_TITLES = {"source": "Kernels", "header": "CallHeader", "sample": "SampleMain", "build": "Build"}
+_TITLES = {"source": "Source", "header": "CallHeader", "sample": "SampleMain", "build": "Build"}
 
 
 class CPUCodeGen:
@@ -43,9 +43,10 @@ def code_objects(request: Request) -> list[CodeObject]:
     objects = []
     for file, code in module.files().items():
         name, _, language = file.rpartition(".")
-        is_frame = kinds[file] == "source" and name == module.entry
-        title = "Frame" if is_frame else _TITLES[kinds[file]]
-        objects.append(CodeObject(name, code, language, title, kinds[file] == "source"))
+        objects.append(CodeObject(name, code, language, _TITLES[kinds[file]], kinds[file] == "source"))
     if not objects:
         raise UsageError(f"target '{request.target}' generates no code")
-    return sorted(objects, key=lambda each: (each.title != "Frame", not each.linkable))
+    stems = {each.name for each in objects if each.language == "h"}
+    objects.sort(key=lambda each: (not each.linkable, each.name not in stems))
+    objects[0].title = "Frame"
+    return objects

@@ -58,7 +58,7 @@ static const char *find_value(Context *ctx, const Parameter *parameter, const Pl
     }
     if (preset) {
         *value = preset->value;
-        return "-D";
+        return preset->reason;
     }
     if (!is_from_mpi(parameter)) return NULL;
     value->integer = parameter->item->passing == PASSED_RANK ? given.rank : given.ranks ? given.ranks : 1;

@@ -23,12 +23,17 @@ static Numbers number_names(Context *ctx, const Module *ir) {
     return numbers;
 }
 
+/* A caller's mistake has nothing to do with the node that first uses the argument. */
+static Pos place_of(const Function *fn, int slot) {
+    return slot >= 0 && fn->arguments.at[slot]->pos.line ? fn->arguments.at[slot]->pos : fn->pos;
+}
+
 static Tensor *seen_tensor(Context *ctx, const Function *fn, const InterfaceItem *item, int slot) {
     Tensor *seen = NEW(ctx, Tensor);
-    *seen = (Tensor){.name = item->name, .type = item->type, .role = ROLE_INPUT, .pos = fn->pos};
-    if (slot >= 0) seen->pos = fn->arguments.at[slot]->pos;
+    *seen = (Tensor){.name = item->name, .type = item->type, .role = ROLE_INPUT, .pos = place_of(fn, slot)};
     if (item->passing != PASSED_ARRAY) return seen;
     *seen = *fn->arguments.at[slot];
+    seen->pos = place_of(fn, slot);
     if (item->shape.count) seen->rank = item->shape.count;
     for (int axis = 0; axis < item->shape.count; axis++) seen->shape[axis] = item->shape.at[axis];
     return seen;
