@@ -75,6 +75,21 @@ TOTAL = plan(
     """,
 )
 
+# Its C++ counts calls in its state, from 10, and throws on a negative number.
+COUNTER = plan(
+    "",
+    """
+    inout x: i64[1]
+    foreign (element y = x[0]) "if (y < 0) throw std::runtime_error(\\"below zero\\"); y = ++__state->calls;"
+    """,
+    """
+    array x: i64 position 1
+    foreign global "#include <stdexcept>"
+    foreign state "int calls;"
+    foreign init "__state->calls = 10;"
+    """,
+)
+
 # Tells each process where it stands.
 PLACE = plan(
     "me, all",

@@ -2,7 +2,9 @@
 
 import functools
 import gzip
+import os
 import pickle
+import subprocess
 import sys
 import threading
 from types import SimpleNamespace
@@ -12,7 +14,8 @@ import pytest
 
 import plait
 import plait.dace
-from interface_plans import AXPY, COUNTS, PLACE, STRIDED, TOTAL
+from conftest import BUILD, require_tool
+from interface_plans import AXPY, COUNTER, COUNTS, PLACE, STRIDED, TOTAL
 
 X = np.arange(12.0).reshape(3, 4)
 X.flags.writeable = False
@@ -106,6 +109,25 @@ def test_arrays_that_lie_otherwise_mean_their_elements(make):
     np.testing.assert_array_equal(y, 3 * X + 1)
 
 
+def random_view(random, shape):
+    """Of an array of its own, with the axes in any order, and with gaps, forwards or backwards."""
+    order, steps = random.permutation(2), random.choice([1, 1, 2, -1, -3], 2)
+    whole = random.random([3 * shape[axis] + 2 for axis in order]).transpose(order)
+    return whole, lambda of: of[:: steps[0], :: steps[1]][: shape[0], : shape[1]]
+
+
+def test_any_layout_changes_its_own_elements_and_no_others():
+    random = np.random.default_rng(0)
+    for _ in range(300):
+        shape = random.integers(0, 4, 2)
+        (xs, x_in), (ys, y_in) = random_view(random, shape), random_view(random, shape)
+        want = ys.copy()
+        y_in(want)[...] += x_in(xs)
+        offsets = compiled(STRIDED)(x_in(xs), y_in(ys)) - x_in(xs)
+        np.testing.assert_array_equal(ys, want)
+        assert (offsets.round() == offsets.round().max(initial=0)).all()
+
+
 def test_lists_and_broadcasts_can_be_read():
     y = np.zeros((3, 4))
     compiled(AXPY)(1, X.tolist(), y, steps=0)
@@ -159,6 +181,33 @@ def test_what_is_kept_outlives_calls_failures_and_threads_but_not_its_shape():
     total.finalize()
     assert total(ones[:2]).tolist() == [1, 1]
     assert total.timers["adding"].stops == 803 and total.timers["adding"].seconds > 0
+
+
+COUNTING = """
+import sys, numpy, plait
+counter, x = plait.compile(sys.argv[1]), numpy.zeros(1, numpy.int64)
+counter(x)
+try:
+    counter(-x)
+except plait.InputError as error:
+    print("below zero" in str(error))
+counter(x)
+print(x[0])
+counter.finalize()
+counter(x)
+print(x[0])
+"""
+
+
+def test_the_state_of_cpp_outlives_an_exception_until_it_is_finalized():
+    require_tool("c++")
+    env = {**os.environ, "PYTHONPATH": str(BUILD / "python")}
+    if "LD_PRELOAD" in env:  # ASan passes on C++ exceptions only if their library is there when it starts
+        env["LD_PRELOAD"] += " libstdc++.so.6"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", COUNTING, COUNTER], env=env, text=True, timeout=300
+    )
+    assert printed.split() == ["True", "12", "11"]
 
 
 def test_ranks_are_those_of_a_running_mpi(monkeypatch):
