@@ -48,6 +48,17 @@ assert program(np.ones(4)).tolist() == [13, 4, 5, 6]
 with TestCase().assertRaisesRegex(TypeError, "default value of 'gain'"):
     program(np.ones(4), gain=1)
 
+if hasattr(dace, "bfloat16"):
+
+    @dace.program
+    def accumulate(a: dace.bfloat16[N], b: dace.bfloat16[N]):
+        b[:] = a + b
+        return np.copy(a)
+
+    threes, fours = np.full(5, 3, dace.bfloat16.type), np.full(5, 4, dace.bfloat16.type)
+    copied = plait.compile(accumulate)(threes, fours)
+    assert copied.dtype == fours.dtype and (fours == 7).all() and (copied == 3).all()
+
 objects = plait.dace.generate_code(sdfg)
 assert objects[0].title == "Frame" and f"__program_{sdfg.name}" in "".join(each.code for each in objects)
 for each in objects:

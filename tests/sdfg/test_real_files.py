@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sdfg_programs import VERSIONS, files_of, run_with_dace
 
 from conftest import BUILD
+from sdfg_programs import VERSIONS, files_of, run_with_dace
 
 
 @pytest.fixture

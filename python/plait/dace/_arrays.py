@@ -21,12 +21,18 @@ def _strided_zeros(dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[
 
 
 def result_maker(argument: Argument) -> Callable[..., Array]:
-    dtype = numpy_dtype(argument.dtype)
+    dtype = numpy_dtype("u16" if argument.dtype == "bf16" else argument.dtype)
     return (
         functools.partial(_strided_zeros, dtype)
         if argument.has_strides
         else functools.partial(np.zeros, dtype=dtype)
     )
+
+
+def as_declared(argument: Argument, result: Any) -> Any:
+    """The buffer protocol has no bf16, so such an array has gone as its bits."""
+    is_bits = argument.dtype == "bf16" and isinstance(result, np.ndarray)
+    return result.view(numpy_dtype("bf16")) if is_bits else result
 
 
 def usable(argument: Argument, value: Any) -> tuple[Array, Array | None]:
@@ -41,11 +47,13 @@ def usable(argument: Argument, value: Any) -> tuple[Array, Array | None]:
             f"'{name}' is {argument.declaration}, so it takes an array in this process's memory, "
             f"not {type(value).__name__}"
         )
-    array = np.asarray(value)
+    array = value if isinstance(value, np.ndarray) else np.asarray(value)
     if array.dtype.newbyteorder("=") != numpy_dtype(argument.dtype):
         raise InputError(f"'{name}' has type {array.dtype}, but {argument.dtype} is wanted")
     if is_written and not array.flags.writeable:
         raise InputError(f"'{name}' is written, but is read-only")
-    if not isinstance(value, np.ndarray) and array.dtype.isnative and array.flags.aligned:
+    if argument.dtype == "bf16":
+        array = array.view(np.uint16)
+    if array is not value and array.dtype.isnative and array.flags.aligned:
         return array, None
     return plain_copy(array), array if is_written else None

@@ -34,7 +34,9 @@ class CompiledSDFG:
         self._most_positional = max((each.position for each in arguments), default=0)
         self._from_mpi = {each.name: each.passing for each in arguments if each.passing in ("rank", "ranks")}
         self._has_extras = bool(self._from_mpi) or request.program is not None
-        results = [each.name for each in arguments if each.role == "output"]
+        self._results = [each for each in arguments if each.role == "output"]
+        self._returns_bf16 = any(each.dtype == "bf16" for each in self._results)
+        results = [each.name for each in self._results]
         self._is_single = results == ["__return"]
         self._order = sorted(range(len(results)), key=lambda at: (len(results[at]), results[at]))
         self.__name__ = self._module.entry
@@ -55,6 +57,10 @@ class CompiledSDFG:
         except PlaitError:
             with in_terms_of_python():
                 raise
+        if self._returns_bf16:
+            from ._arrays import as_declared
+
+            results = tuple(map(as_declared, self._results, results))
         if self._is_single:
             return results[0]
         return tuple([results[at] for at in self._order]) if results else None
