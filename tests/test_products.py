@@ -355,3 +355,16 @@ def test_the_generated_cmake_file_links_the_blas(plait, openblas):
     assert "cblas_sgemm" in (out / "layer.c").read_text()
     for command in (["-S", out, "-B", out / "build"], ["--build", out / "build"]):
         subprocess.run([cmake, *command], check=True, capture_output=True)
+
+
+def test_cxx_that_calls_a_blas_gets_one(plait, openblas):
+    require_tool("c++")
+    body = """input x: f64[3]
+    output y: f64[1]
+    foreign (read_pointer p = x[0], element q = y[0]) "q = cblas_ddot(3, p, 1, p, 1);"
+    """
+    text, arrays = plan(body, sizes="", machine="scalar"), {"x": np.array([1.0, 2.0, 3.0])}
+    assert run(plait, text, arrays, None, target="c")[0]["y"].tolist() == [14]
+    assert "calls a BLAS" in plait.run_fails(text, arrays, "--blas", "off", target="c", status=3)
+    plait.ok("build", plait.write(text), "--target", "c", "-o", "out")
+    assert "CBLAS_LIBRARY" in (plait.folder / "out" / "CMakeLists.txt").read_text()

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "target/cfamily/gemm.h"
+
 static const char *chosen(const char *choice, const char *variable, const char *fallback) {
     if (!choice) choice = getenv(variable);
     return choice && choice[0] ? choice : fallback;
@@ -34,6 +36,8 @@ BuildSetup build_setup(Context *ctx, BuildChoices choices, const Module *module)
     BuildSetup setup = {.unit_operations =
                             unit_operations(ctx, chosen(choices.units, "PLAIT_UNITS", "auto"))};
     setup.builder = builder_named(ctx, chosen(choices.builder, "PLAIT_BUILDER", builder_direct.name));
-    setup.blas = blas_choose(ctx, choices.blas, module->interface && module->machine->parallel);
+    const bool wants_blas =
+        (module->interface && module->machine->parallel) || foreign_code_calls_blas(module);
+    setup.blas = blas_choose(ctx, choices.blas, wants_blas);
     return setup;
 }

@@ -38,6 +38,9 @@ static void *load(Context *ctx, Build *build, const char *path) {
     if (undefined && build->blas && strstr(undefined, "cblas_"))
         fail(ctx, STATUS_MACHINE, NOWHERE,
              "%s is no CBLAS (%s); name another in PLAIT_BLAS, or set that to off", build->blas, undefined);
+    if (undefined && strstr(undefined, "cblas_"))
+        fail(ctx, STATUS_MACHINE, build_source(build),
+             "the program's C++ calls a BLAS (%s); install OpenBLAS, or name another with --blas", undefined);
     build->users_fault = undefined && build->toolchain.linker == LANGUAGE_CXX;
     if (build->users_fault)
         fail(ctx, STATUS_INPUT, build_source(build), "the program's C++ uses what it does not define (%s)",
@@ -90,14 +93,6 @@ static void load_without_cache(Context *ctx, Request *request) {
     scratch_folder_remove(ctx, folder);
 }
 
-/* DaCe's own expansions of library nodes call the CBLAS from C++. */
-static bool needs_blas(const Module *module) {
-    EACH (file, module->files)
-        if (file->kind == FILE_SOURCE && language_of(file) == LANGUAGE_CXX && strstr(file->text, "cblas_"))
-            return true;
-    return module_calls_blas(module);
-}
-
 static Request request_for(Context *ctx, const Module *module, const char *flags, BuildSetup setup) {
     Request request = {.build = {.ctx = ctx, .module = module, .toolchain = toolchain_require(ctx, module)},
                        .builder = setup.builder};
@@ -105,7 +100,7 @@ static Request request_for(Context *ctx, const Module *module, const char *flags
     if (setup.builder->require) setup.builder->require(ctx);
     if (module_calls_blas(module) && !setup.blas.path)
         fail(ctx, STATUS_MACHINE, NOWHERE, "this plan calls a BLAS, but %s", setup.blas.why_not);
-    if (needs_blas(module)) request.build.blas = setup.blas.path;
+    if (module_calls_blas(module) || foreign_code_calls_blas(module)) request.build.blas = setup.blas.path;
     return request;
 }
 

@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+#include "ir/interface.h"
+
 /* In these texts $T is the element type, $S its short name and $L its letter in the BLAS. */
 static const char one_call[] =
     "extern void cblas_$Lgemm(int, int, int, int, int, int, $T, const $T *, int, const $T *, int, $T, $T *, "
@@ -146,6 +148,22 @@ bool module_calls_blas(const Module *module) {
     return found;
 }
 
+static bool mentions_blas(const char *code) {
+    return code && strstr(code, "cblas_");
+}
+
+static void find_mention(Stmt *stmt, void *found) {
+    *(bool *)found |= stmt->kind == STMT_FOREIGN && mentions_blas(stmt->foreign.code);
+}
+
+bool foreign_code_calls_blas(const Module *module) {
+    bool found = false;
+    for (int part = 0; part < FOREIGN_COUNT && module->interface; part++)
+        found |= mentions_blas(module->interface->foreign[part]);
+    EACH (fn, module->functions) block_visit((*fn)->body, find_mention, &found);
+    return found;
+}
+
 static const char *cmake_string(Context *ctx, const char *bytes, size_t length) {
     Text text = {.ctx = ctx};
     for (size_t at = 0; at < length; at++) {
@@ -157,7 +175,7 @@ static const char *cmake_string(Context *ctx, const char *bytes, size_t length) 
 
 const char *blas_cmake_text(const Module *module, const PassOptions *options, const char *target) {
     Context *ctx = module->ctx;
-    if (!module_calls_blas(module)) return "";
+    if (!module_calls_blas(module) && !(options->blas && foreign_code_calls_blas(module))) return "";
     const char *path = options->blas, *slash = path ? strrchr(path, '/') : NULL;
     const char *where =
         slash ? format(ctx, "%s openblas HINTS %s", cmake_string(ctx, slash + 1, strlen(slash + 1)),
