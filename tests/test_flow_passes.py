@@ -231,10 +231,11 @@ SQUARE = "input p: i32[]\ninout a: f64[N, N]\ninout y: f64[M]\n"
         "map (t < (N + 31) // 32) { map (i < min(32, N - t * 32)) { a[t * 32 + i, 0] = 1.0_f64 } }",
         "map (i < (N + 1) // 2) { a[i * 2, (i + 1) % N] = 1.0_f64 }",
         "map (i < N, j < N) { a[i * N + j] = 1.0_f64 }",
+        "map (k < N * N) { a[k // N, k % N] = 1.0_f64 }",
         "loop i = 0..M { if N <= i { jump out }; a[i, i] = y[i] }; label out",
         "let k: i32 = p[]; if 0_i32 <= k & k < i32(M) { y[index(k)] = 1.0_f64 }",
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_ranges_and_conditions_prove_subscripts(plait, body):
     result = after(plait, plan(body, SQUARE), GUARDING)

@@ -4,13 +4,15 @@
 
 enum { MAX_DEPTH = 4, SYMBOLS = 3 };
 
+typedef VEC(const char *) Names;
+
 typedef struct {
     Context *ctx;
     uint64_t seed;
     FlowStyle style;
     Text declarations, body;
-    VEC(const char *) values; /* i64 expressions: the counters and axes in scope */
-    VEC(const char *) exits;  /* labels ahead */
+    Names values; /* i64 expressions: the counters and axes in scope */
+    Names exits;  /* labels ahead */
     int names, depth, maps;
 } Writer;
 
@@ -174,21 +176,48 @@ static void write_loop(Writer *writer) {
 
 static void write_map(Writer *writer) {
     static const char *const sizes[] = {"N", "M", "N - 1"};
-    const __typeof__(writer->exits) exits = writer->exits;
-    const char *axis = fresh(writer, "a");
+    const Names exits = writer->exits;
+    const char *axis = fresh(writer, "a"), *value = format(writer->ctx, "i64(%s)", axis);
     const char *extent = draw(writer, 2) ? IR_PICK(&writer->seed, sizes)
                                          : format(writer->ctx, "index(min(%s, 9_i64))", number(writer));
     const bool in_order = !draw(writer, 5);
     if (in_order)
         LINE(writer, "loop %s = 1..%s step %d on one_thread {", axis, extent, 1 + draw(writer, 3));
-    else
+    else if (draw(writer, 3))
         LINE(writer, "map (%s < %s) {", axis, extent);
-    writer->exits = (__typeof__(exits)){0};
+    else
+        LINE(writer, "map (%s_j < M, %s < %s) {", axis, axis, extent),
+            value = format(writer->ctx, "i64(%s + %s_j)", axis, axis);
+    writer->exits = (Names){0};
     writer->maps++;
-    write_block_with(writer, format(writer->ctx, "i64(%s)", axis));
+    write_block_with(writer, value);
     writer->maps--;
     writer->exits = exits;
     LINE(writer, "}");
+}
+
+/* A temporary of a size that is left to run time, which a fresh sum fills. */
+static void write_created(Writer *writer) {
+    const char *name = fresh(writer, "t"), *size = format(writer->ctx, "index(%s_n)", name);
+    LINE(writer, "let %s_n: i64 = min(%s, 8_i64) + 1_i64\ncreate %s: u32[%s]", name, number(writer), name,
+         size);
+    const char *terms = draw(writer, 2) ? "M" : "index(p[])";
+    PUSH(writer->ctx, writer->values, format(writer->ctx, "i64(%s_i)", name));
+    writer->maps++;
+    LINE(writer, "map (%s_i < %s, %s_k < %s) { %s[%s_i] += %s fresh }", name, size, name, terms, name, name,
+         element(writer));
+    writer->maps--;
+    writer->values.count--;
+    LINE(writer, "total[] += %s[%s]", name, subscript(writer, size));
+}
+
+static void write_timed(Writer *writer) {
+    const Names exits = writer->exits;
+    writer->exits = (Names){0};
+    LINE(writer, "timed \"part\" {");
+    write_block(writer);
+    LINE(writer, "}");
+    writer->exits = exits;
 }
 
 /* Without tangles, a jump backwards goes to the first state alone, which dominates the others. */
@@ -223,9 +252,9 @@ static void write_statement(Writer *writer) {
              draw(writer, 2) ? number(writer) : format(writer->ctx, "i64(at[%s])", subscript(writer, "N")));
         PUSH(writer->ctx, writer->values, name);
     }
-    static void (*const kinds[])(Writer *) = {write_store,  write_store, write_branch,
-                                              write_branch, write_loop,  write_loop,
-                                              write_map,    write_map,   write_machine};
+    static void (*const kinds[])(Writer *) = {write_store,   write_store,   write_branch, write_branch,
+                                              write_loop,    write_loop,    write_map,    write_map,
+                                              write_machine, write_created, write_timed};
     (writer->depth >= MAX_DEPTH - draw(writer, 2) ? write_store : IR_PICK(&writer->seed, kinds))(writer);
     writer->values.count = values;
 }

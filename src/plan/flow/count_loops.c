@@ -20,6 +20,8 @@ typedef struct {
     VEC(Induction) inductions;
     /* Unless `ends` holds, the loop would run for ever or overflow. It is NULL if that cannot be. */
     const Expr *turns, *ends;
+    const Expr
+        *step; /* the counter's, in a form that shows its sign; the same wherever the loop is entered */
 } Counting;
 
 /* A signed counter of 32 bits or more does not overflow; see widen.h. */
@@ -124,6 +126,10 @@ static bool stays_in_type(Counting *counting, const Induction *counter, const Ex
     return counting->ends == before || step == 1 || step == -1;
 }
 
+static const Expr *at_least_one(Context *ctx, const Expr *index) {
+    return expr_binary(ctx, OP_MAX, index, expr_index(ctx, 1));
+}
+
 /* The loop goes on while the gap is positive or, if it must be met, is not zero. Each turn takes `pace` off.
  */
 static bool count_turns(Counting *counting, const Induction *counter, const Expr *gap, const Expr *pace,
@@ -137,7 +143,7 @@ static bool count_turns(Counting *counting, const Induction *counter, const Expr
     require(counting, expr_plus(ctx, pace, -1), entered);
     if (must_meet) require(counting, gap, expr_number(ctx, TYPE_BOOL, 1));
     if (must_meet) require(counting, expr_sub(ctx, zero, expr_binary(ctx, OP_MOD, gap, pace)), entered);
-    counting->turns = expr_ceil_div(ctx, gap, expr_binary(ctx, OP_MAX, pace, expr_index(ctx, 1)));
+    counting->turns = expr_ceil_div(ctx, gap, at_least_one(ctx, pace));
     return stays_in_type(counting, counter, entered);
 }
 
@@ -171,10 +177,12 @@ static bool count_by(Counting *counting, const Induction *counter) {
     if (expr_contains(gap, now)) return false;
     gap =
         expr_add(ctx, with_loads_named(forwarder, gap, counting->out), expr_mul(ctx, slope, counter->first));
+    const int64_t sign = -slope->value.integer;
+    const Expr *pace = expr_times(ctx, counter->step, sign);
     counting->ends = NULL;
-    if (gap->loads ||
-        !count_turns(counting, counter, gap, expr_times(ctx, counter->step, -slope->value.integer), !orders))
-        return false;
+    counting->step =
+        orders && (sign == 1 || sign == -1) ? expr_times(ctx, at_least_one(ctx, pace), sign) : counter->step;
+    if (gap->loads || !count_turns(counting, counter, gap, pace, !orders)) return false;
     return !counting->ends || (!forwarder->kernels && !counting->effects->exits.count);
 }
 
@@ -186,7 +194,7 @@ static Stmt *assignment(Counting *counting, const Induction *induction, const Ex
     return stmt_store(ctx, counting->loop->pos, induction->place, OP_NONE, value);
 }
 
-static void replace_loop(Counting *counting, const Induction *counter) {
+static void replace_loop(Counting *counting, Induction *counter) {
     Context *ctx = counting->ctx;
     Forwarder *forwarder = counting->forwarder;
     const Pos pos = counting->loop->pos;
@@ -201,6 +209,7 @@ static void replace_loop(Counting *counting, const Induction *counter) {
             format(ctx, "the loop over '%s' never reaches its end in steps of {}", tensor->name);
         PUSH(ctx, made, stmt_check(ctx, pos, (Check){counting->ends, counter->step, message}));
     }
+    counter->step = counting->step;
     EACH (each, counting->inductions)
         PUSH(ctx, body, assignment(counting, each, expr_sub(ctx, var, begin), each == counter));
     block_append(ctx, &body, counting->loop->body);

@@ -41,6 +41,16 @@ static const Expr *read_scalar(Forwarder *forwarder, Tensor *tensor, Block *out)
     return value;
 }
 
+/* A load that folding has dropped may still be out of range, so it stays in a let until the guards are made.
+ */
+static void keep_dropped_loads(Forwarder *forwarder, const Expr *operand, const Expr *result, Block *out) {
+    if (!out || !operand->loads || expr_contains(result, operand)) return;
+    if (operand->op == OP_LOAD && operand->count && operand->lanes == 1)
+        named(forwarder, operand->tensor->name, operand, out);
+    for (int at = 0; at < operand->count && operand->op != OP_LOAD; at++)
+        keep_dropped_loads(forwarder, operand->args[at], result, out);
+}
+
 static const Expr *with_operands_forwarded(Forwarder *forwarder, const Expr *expr, Block *out) {
     const Expr *args[MAX_RANK];
     bool changed = false;
@@ -48,7 +58,12 @@ static const Expr *with_operands_forwarded(Forwarder *forwarder, const Expr *exp
         args[at] = forward_expr(forwarder, expr->args[at], out);
         changed |= args[at] != expr->args[at];
     }
-    return changed ? expr_rebuild(forwarder->ctx, expr, args) : expr;
+    const Expr *result = changed ? expr_rebuild(forwarder->ctx, expr, args) : expr;
+    result = with_index_arithmetic(&forwarder->widener, result);
+    for (int at = 0; at < expr->count && result != expr; at++)
+        if (at >= result->count || result->args[at] != args[at])
+            keep_dropped_loads(forwarder, args[at], result, out);
+    return result;
 }
 
 /* Without `out`, what is not known stays a load. */
@@ -59,8 +74,7 @@ const Expr *forward_expr(Forwarder *forwarder, const Expr *expr, Block *out) {
     }
     if (expr->op == OP_LOAD && is_forwarded(expr->tensor)) return read_scalar(forwarder, expr->tensor, out);
     if (!expr->count) return expr;
-    expr = with_index_arithmetic(&forwarder->widener, with_operands_forwarded(forwarder, expr, out));
-    return facts_decide(&forwarder->facts, expr);
+    return facts_decide(&forwarder->facts, with_operands_forwarded(forwarder, expr, out));
 }
 
 const Expr *with_loads_named(Forwarder *forwarder, const Expr *index, Block *out) {

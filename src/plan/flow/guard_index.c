@@ -55,11 +55,21 @@ static Facts first_facts(const Guard *guard, int count) {
     return facts;
 }
 
+/* The proofs of ir/linear.h know more of products and quotients than the facts do: k // M is below N for
+ * every k below M * N. A counter is never negative, so each range lies within an axis. */
+static bool axes_show(const Guard *guard, const Expr *room) {
+    Axes axes = {0};
+    for (const Frame *frame = guard->frame; frame->in_loop; frame = frame->outer)
+        EACH (range, frame->ranges) PUSH(guard->ctx, axes, (Axis){range->var, range->end});
+    return index_not_negative(guard->ctx, room, axes);
+}
+
 /* The fault is that `room` is negative. */
 static Hoisted hoisted(Guard *guard, const Expr *room, const Expr *offender) {
     Context *ctx = guard->ctx;
     if (facts_show(&guard->facts, room)) return (Hoisted){0};
     if (!guard->frame->in_loop) return (Hoisted){.possible = true};
+    if (axes_show(guard, room)) return (Hoisted){0};
     Facts facts = first_facts(guard, guard->facts.known.count);
     Fault fault = {.offender = offender, .exact = is_steady(&guard->set_variables, room)};
     PUSH(ctx, fault.sums, expr_sub(ctx, expr_index(ctx, -1), room));
