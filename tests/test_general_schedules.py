@@ -150,6 +150,21 @@ def test_rows_of_unknown_length_that_follow_each_other_take_one_loop(plait):
     assert "loop i" not in text and "..M * N" in text
 
 
+def test_a_product_of_few_rows_is_shared_out_by_its_depth(plait):
+    source = """plait-ir 1\nmodule f\nsizes N, K, M\nmachine avx2\nplan forward {
+        input a: f64[N, K]; input b: f64[K, M]; output c: f64[N, M]
+        map (i < N, j < M, k < K) { c[i, j] += a[i, k] * b[k, j] fresh }
+    }"""
+    last = plait.ok(
+        "opt", plait.write(source), "--blas", "off", "--until", "stream-stores", "--verify"
+    ).stdout
+    assert "c_parts" in last
+    random = np.random.default_rng(0)
+    for rows, depth in ((3, 700), (3, 5), (17, 200)):
+        a, b = random.random((rows, depth)), random.random((depth, 21))
+        np.testing.assert_allclose(plait.run(last, {"a": a, "b": b}, "--threads", "3")["c"], a @ b)
+
+
 def test_the_start_of_a_reduction_takes_the_rows_of_the_reduction(plait):
     assert re.search(r"temp top: f64\[\d+\] shared", scheduled(plait, SOFTMAX))
     assert_keeps_results(plait, SOFTMAX, [(3, 19)])

@@ -8,7 +8,9 @@ enum {
     /* A panel of each row of a contraction's operands is about as long as one way of the nearest cache. */
     PANEL_BYTES = 4096,
     STRIDED_PANEL = 128, /* rows of a strided operand that are in flight together */
-    MAX_CHAIN = 2048,    /* additions into one accumulator; longer sums go panel by panel, for accuracy */
+    STREAMED_PANEL =
+        16, /* the same where it may be far larger than the caches: what a core prefetches at once */
+    MAX_CHAIN = 2048, /* additions into one accumulator; longer sums go panel by panel, for accuracy */
     MIN_PANEL = 16,
     CROSSING_PANEL = 32,
 };
@@ -156,7 +158,8 @@ static bool loses_accuracy(const Stmt *nest) {
 static int split_reduction(const Stmt *nest, Blocking *blocking, AxisPlans reduced, int panel) {
     if (blocking->packed) return 0;
     const bool along_vectors = !blocking->vector || blocking->vector->reduces;
-    int64_t room = !along_vectors             ? STRIDED_PANEL
+    const bool streams = reduced.count && extent_limit(LAST(reduced)->axis.extent) == UNLIMITED;
+    int64_t room = !along_vectors             ? (streams ? STREAMED_PANEL : STRIDED_PANEL)
                    : is_contraction(blocking) ? panel
                                               : (int64_t)MAX_CHAIN * blocking->lanes;
     int outside = reduced.count;

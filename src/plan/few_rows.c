@@ -11,12 +11,14 @@
 enum {
     HEAVY_ROW = 5 * WORK_PER_WORKER,
     MOST_FEW_ROWS = 16,
+    DEPTH_PER_WORKER = 64, /* terms of each sum, which repay a partial result */
 };
 
 typedef struct {
     const Expr *extent; /* of the rows; NULL if no second copy is wanted */
     int64_t limit;
     bool share_an_operand;
+    const Expr *depth; /* of a product, if that is not known either; else NULL */
 } FewRows;
 
 static const Expr *limited(Context *ctx, FewRows few, const Expr *extent) {
@@ -80,7 +82,7 @@ static Stmt *trial_copy(Context *ctx, FewRows few, const Stmt *nest) {
 /* The most rows at which the nest would be cut along another axis. */
 static FewRows few_rows_of(Context *ctx, Stmt *nest, Axis row) {
     if (row_group_for(ctx, nest, true).extents[0] != row.extent) return (FewRows){0};
-    FewRows few = {row.extent, MOST_FEW_ROWS, has_large_operand_without(ctx, nest, row)};
+    FewRows few = {row.extent, MOST_FEW_ROWS, .share_an_operand = has_large_operand_without(ctx, nest, row)};
     for (; few.limit > 0; few.limit--) {
         const RowGroup group = row_group_for(ctx, trial_copy(ctx, few, nest), true);
         if (group.depth && group.extents[group.depth - 1] != limited(ctx, few, row.extent)) return few;
@@ -104,10 +106,28 @@ static double work_in_a_row(const Module *module, Stmt *nest, const Expr *rows) 
                : 0;
 }
 
+/* A product by itself, none of whose sizes is known. Its shared operand may be far larger than the caches, so
+ * each core should read only a part of that while all rows fit one tile. */
+static FewRows few_rows_of_product(const Module *module, Stmt *nest) {
+    if (!is_nest(nest) || nest->map.axes.count != 3 || run_time_axis(module, nest) >= 0) return (FewRows){0};
+    const Axes kept = axes_along(module->ctx, nest->map.axes, LAST(nest->body)->store.place);
+    if (kept.count != 2 || !is_made_of(module->ctx, kept.at[0].extent, module->sizes) ||
+        extent_limit(kept.at[0].extent) != UNLIMITED ||
+        !has_large_operand_without(module->ctx, nest, kept.at[0]))
+        return (FewRows){0};
+    EACH (axis, nest->map.axes)
+        if (axis->var != kept.at[0].var && axis->extent == kept.at[0].extent) return (FewRows){0};
+    FewRows few = few_rows_of(module->ctx, nest, kept.at[0]);
+    EACH (axis, nest->map.axes)
+        if (axes_find(kept, axis->var) < 0) few.depth = axis->extent;
+    return few;
+}
+
 /* The heaviest of the nests that could start a kernel decides, if all the work on a row repays a copy. */
 static FewRows few_rows_in(const Module *module, Block run) {
+    FewRows few = run.count == 1 ? few_rows_of_product(module, run.at[0]) : (FewRows){0};
+    if (few.extent) return few;
     const Uses *here = uses_in(module->ctx, run);
-    FewRows few = {0};
     double most = 0, total = 0;
     EACH (nest, run) {
         const int at = is_nest(*nest) ? run_time_axis(module, *nest) : -1;
@@ -145,6 +165,10 @@ static Block copy_for_few_rows(Function *fn, Block run, FewRows few) {
 /* Rows are few while some thread would have none or, if they share an operand, no whole register block. */
 static const Expr *rows_are_few(const Module *module, FewRows few) {
     Context *ctx = module->ctx;
+    if (few.depth)
+        return expr_binary(
+            ctx, OP_AND, expr_binary(ctx, OP_LE, few.extent, expr_index(ctx, few.limit)),
+            expr_binary(ctx, OP_LE, expr_times(ctx, module_threads(module), DEPTH_PER_WORKER), few.depth));
     const Expr *enough = expr_times(ctx, module_threads(module), few.share_an_operand ? ROW_GRANULE : 1);
     return expr_binary(ctx, OP_LT, few.extent,
                        expr_binary(ctx, OP_MIN, enough, expr_index(ctx, few.limit + 1)));
