@@ -52,6 +52,20 @@ BECOMES = {
         "map (i < N) { if q[i] < 0.0 { y[i] = x[i] } }",
         "map (i < N) { y[i] = select(q[i] < 0.0_f64, x[i], y[i]) }",
     ),
+    "a branch at the border": (
+        """loop i = 0..N { loop j = 0..M {
+            if 0 < i & j < M - 1 { A[i, j] = P[i - 1, j + 1] }
+        } }""",
+        "map (i < N - 1, j < M - 1) { A[i + 1, j] = P[i, j + 1] }",
+    ),
+    "a variable that a loop does not change": (
+        "loop i = 1..N { let v = exp(s[]); map (j < M) { A[i, j] = A[i - 1, j] * v } }",
+        "let v_1: f64 = exp(s[]) loop i = 1..N { map (j < M) { A[i, j] = A[i - 1, j] * v_1 } }",
+    ),
+    "a temporary that is filled from the back": (
+        "temp t: f64[N]\nmap (i < N) { t[N - 1 - i] = q[i] }; map (i < N) { y[i] = t[i] * x[i] }",
+        "map (i < N) { y[i] = q[N - i - 1] * x[i] }",
+    ),
     "a fill before a sum": (
         "map (k < N) { y[k] = 0.0 }; map (j < M, i < N) { y[i] += P[i, j] }",
         "map (j < M, i < N) { y[i] += P[i, j] fresh }",
@@ -133,7 +147,7 @@ STAYS = {
         "loop i = 0..N { if q[i] < 0.0 { jump out }; y[i] = 1.0 }; label out",
         "loop i",
     ),
-    "a branch that guards a subscript": ("map (i < N) { if 0 < i { y[i] = x[i - 1] } }", "if 0 < i"),
+    "a branch that guards a subscript": ("map (i < N) { if i * 2 < N { y[i] = x[i * 2] } }", "if i * 2 < N"),
     "a branch that keeps iterations apart": (
         "map (i < N - 1) { if i % 2 == 0 { x[i] = x[i + 1] } }",
         "if i % 2 == 0",
@@ -143,7 +157,8 @@ STAYS = {
         "t[i] = x[i + 1] + x[i]",
     ),
     "an update of elements that may repeat": (
-        "temp t: f64[N]\nmap (i < N) { t[i] = x[index(at[i])] + 1.0 }; map (i < N) { x[index(at[i])] = t[i] }",
+        "temp t: f64[N]\nmap (i < N) { t[i] = x[index(at[i])] + 1.0 }\n"
+        "map (i < N) { x[index(at[i])] = t[i] }",
         "= t[i]",
     ),
     "a temporary whose input changes before a jump back": (

@@ -161,7 +161,7 @@ static void try_to_inline(Inliner *inliner, int producer_at) {
         if (!inputs_survive(inliner, producer_at, *at, LAST(changed), &snapshots[changed.count - 1])) return;
     }
     const Accesses inputs = all_accesses(ctx, producer);
-    for (int number = 0; number < readers.count; number++) {
+    for (int number = 0; number < changed.count; number++) {
         inliner->survey.block.at[readers.at[number]] = changed.at[number];
         block_append(ctx, &inliner->before[readers.at[number]], snapshots[number]);
         EACH (input, inputs) survey_note(&inliner->survey, input->tensor, false, readers.at[number]);

@@ -209,9 +209,10 @@ static Stmt *make_loop(const Roller *roller, Run loop) {
         PUSH(ctx, body, roller->block.at[at]);
         block_rewrite(LAST(body)->body, &(Rewrite){.ctx = ctx, .rule = place_in_slot, .data = &placing});
     }
-    remark(roller->fn, TOPIC_FUSED, NULL, nest_result(LAST(body)), "%d steps that repeat are one loop",
-           loop.count);
-    return stmt_loop(ctx, body.at[0]->pos, counter, expr_index(ctx, 0), expr_index(ctx, loop.count), 1, body);
+    remark(roller->fn, TOPIC_FUSED, NULL, nest_result(roller->block.at[loop.start + loop.period - 1]),
+           "%d steps that repeat are one loop", loop.count);
+    return stmt_loop(ctx, roller->block.at[loop.start]->pos, counter, expr_index(ctx, 0),
+                     expr_index(ctx, loop.count), 1, body);
 }
 
 /* Appends the run's statements, as a loop where that pays. */

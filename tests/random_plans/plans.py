@@ -168,8 +168,11 @@ class Writer:
         return self.place(scope, self.pick(scope.readable))
 
     def condition(self, scope):
-        if scope.indices and self.chance(0.4):
-            return f"{self.pick(scope.indices).text} {self.pick(['< 2', '% 2 == 0', '> 1'])}"
+        if scope.indices and self.chance(0.5):
+            index, other = self.pick(scope.indices), self.pick(scope.indices)
+            bound = self.pick(["0", "2", f"{index.size} - 2", "M", other.text])
+            test = f"{index.text} {self.pick(['<', '<=', '>', '>=', '==', '!=', '% 2 <'])} {bound}"
+            return f"({test}) {self.pick('&|')} ({self.condition(scope)})" if self.chance(0.3) else test
         tested = self.given(scope) if self.type == "f64" else self.value(scope, 1)
         return f"{tested} < {self.constant(0)}"
 
@@ -255,9 +258,8 @@ class Writer:
         elif self.chance(0.1):
             self.emit(f"{target} += {value}")
         elif self.type == "i16" and self.chance(0.4):
-            self.emit(
-                f"{target} = i16{self.combined(f'i32({target})', f'i32({value}) * {self.pick([1, 9999])}_i32')}"
-            )
+            promoted = self.combined(f"i32({target})", f"i32({value}) * {self.pick([1, 9999])}_i32")
+            self.emit(f"{target} = i16{promoted}")
         else:
             self.emit(f"{target} = {self.combined(target, value) if self.chance(0.5) else value}")
 
@@ -328,6 +330,13 @@ class Writer:
                 self.lines.append("    " * (self.indent - 1) + "} else {")
                 self.statements(scope)
 
+    def border(self, scope):
+        """A neighbour is in range only under the condition."""
+        index = self.pick(scope.indices)
+        near = Index(f"({index.text} - 1)", index.size)
+        with self.block(f"if {index.text} {self.pick(['> 0', '!= 0', '>= 1'])}"):
+            self.store(dataclasses.replace(scope, indices=(*scope.indices, near)))
+
     def timed(self, scope):
         with self.block('timed "part"' if not scope.depth else "if .true"):
             self.statements(scope)
@@ -364,6 +373,7 @@ class Writer:
 
     def statements(self, scope, most=2):
         kinds = [self.store] * (6 if scope.depth else 1) + [self.array_statement] * 3
+        kinds += [self.border] * 2 if scope.indices else []
         if self.indent < 6:
             kinds += [self.with_variable, self.with_scalar, self.with_scalar, self.branch]
             if scope.depth < self.deepest:

@@ -1,12 +1,12 @@
 /* form-nests: brings the maps of a general plan, and its loops whose iterations are independent, into the
  * form of nests. It works from the inside out: a body is simplified, its loop becomes a map, its branches
- * become selects, and the map is distributed over what is left. A map that does not get there is left to
- * spread-maps. */
+ * become selects or cut it into pieces, and the map is distributed over what is left. A map that does not get
+ * there is left to spread-maps. */
 #include "plan/normal/normal.h"
 #include "plan/passes.h"
 
 /* A loop that fills a temporary shows that it does only as a map, so a further round may find more. */
-enum { MAX_ROUNDS = 3 };
+enum { MAX_ROUNDS = 3, MAX_SPLITS = 12 };
 
 typedef struct {
     Function *fn;
@@ -14,6 +14,7 @@ typedef struct {
     Table contested; /* see form_selects() */
     Table reasons;   /* why each loop stays one */
     bool made_maps;
+    int splits; /* so far, of the outermost map that is being split */
 } Former;
 
 static void form_block(Former *former, Block *block, const Range *around, bool is_map_body);
@@ -56,6 +57,31 @@ static void run_forwards(Context *ctx, Stmt *nest) {
     }
 }
 
+static void find_other_map(Stmt *stmt, void *found) {
+    *(bool *)found |= stmt->kind == STMT_MAP && !is_nest(stmt);
+}
+
+/* The copies take the map's place only if they all end as nests. */
+static bool split_into_nests(Former *former, const Stmt *map, const Range *around, Block *out) {
+    const int remarks = former->fn->module->remarks.count;
+    const bool outermost = !former->splits;
+    Block copies = {0};
+    if (former->splits == MAX_SPLITS || !split_at_branch(former->fn, map, &copies)) return false;
+    former->splits++;
+    form_block(former, &copies, around, false);
+    if (outermost) former->splits = 0;
+    bool failed = false;
+    block_visit(copies, find_other_map, &failed);
+    if (failed) {
+        former->fn->module->remarks.count = remarks;
+        return false;
+    }
+    if (outermost)
+        remark(former->fn, TOPIC_SCHEDULE, NULL, NULL, "a map is cut into pieces that need no branches");
+    block_append(former->ctx, out, copies);
+    return true;
+}
+
 static void finish_map(Former *former, Stmt *map, const Range *around, Block *out) {
     const Range *inside = ranges_inside(former->ctx, map, around);
     if (form_selects(former->fn, &map->body, inside, &former->contested))
@@ -63,7 +89,7 @@ static void finish_map(Former *former, Stmt *map, const Range *around, Block *ou
     if (is_single_nest(map)) run_forwards(former->ctx, map);
     if (is_single_nest(map) && (map->map.axes.count || map->body.at[0]->store.fresh))
         PUSH(former->ctx, *out, map);
-    else if (!distribute_map(former->fn, map, out))
+    else if (!distribute_map(former->fn, map, out) && !split_into_nests(former, map, around, out))
         PUSH(former->ctx, *out, map);
 }
 
@@ -79,6 +105,7 @@ static void form_map(Former *former, Stmt *map, const Range *around, Block *out)
 
 static void form_loop(Former *former, Stmt *loop, const Range *around, Block *out) {
     form_block(former, &loop->body, ranges_inside(former->ctx, loop, around), false);
+    hoist_variables(former->fn, loop, out);
     const char *reason = loop_to_map(former->fn, loop, around, out);
     if (reason) {
         table_put(former->ctx, &former->reasons, loop, reason);

@@ -45,6 +45,9 @@ void tidy_creations(Context *ctx, Block *block);
  * that load go into nests only with `into_nests`. */
 void forward_scalars_in(Function *fn, Block *block, const Range *around, bool into_nests);
 
+/* Moves the variables that are the same in every iteration of a loop ahead of it. */
+void hoist_variables(Function *fn, Stmt *loop, Block *before);
+
 /* The inline pass, for the temporaries that this block creates (inline.c). */
 void inline_created(Function *fn, Block *block, const Range *around);
 
@@ -60,6 +63,9 @@ void simplify_block(Function *fn, Block *block, const Range *around, bool is_map
 
 /* ---- Loops and maps ---- */
 
+/* What a map's body may hold if it is to be rid of its branches. */
+#define PLAIN_KINDS (KIND(STMT_LET) | KIND(STMT_CREATE) | KIND(STMT_STORE) | KIND(STMT_IF) | KIND(STMT_MAP))
+
 /* The store with a reducer that does what this store or branch does, or NULL (reductions.c). */
 Stmt *as_reduction(Context *ctx, const Stmt *stmt);
 
@@ -71,6 +77,9 @@ const Expr *bound_before(Function *fn, Pos pos, const Expr *index, Block *before
 /* Turns the branches of a map's body into selects, if all of them allow it (selects.c). The contested tensors
  * are those in which only the conditions may keep iterations apart. */
 bool form_selects(Function *fn, Block *body, const Range *inside, const Table *contested);
+
+/* Appends two copies of the map that lack one of its tests, perhaps in a branch (split_branches.c). */
+bool split_at_branch(Function *fn, const Stmt *map, Block *out);
 
 /* Appends a nest for each store of the map, if that is possible and pays (distribute.c). */
 bool distribute_map(Function *fn, Stmt *map, Block *out);

@@ -184,3 +184,41 @@ void forward_scalars_in(Function *fn, Block *block, const Range *around, bool in
          round++)
         continue;
 }
+
+/* ---- Out of loops ---- */
+
+/* Only what has no subscripts is sure to be in range ahead of the loop. */
+static bool is_invariant(const Expr *expr, const Table *varying, const Uses *uses) {
+    if (table_get(varying, expr->op == OP_LOAD ? (const void *)expr->tensor : expr)) return false;
+    if (expr->op == OP_LOAD) return !expr->count && !use_of(uses, expr->tensor).writes;
+    for (int at = 0; at < expr->count; at++)
+        if (!is_invariant(expr->args[at], varying, uses)) return false;
+    return true;
+}
+
+void hoist_variables(Function *fn, Stmt *loop, Block *before) {
+    Context *ctx = fn->module->ctx;
+    const Uses *uses = NULL;
+    Table varying = {0};
+    table_add(ctx, &varying, loop->loop.var);
+    Block kept = {0};
+    for (int at = 0; at < loop->body.count; at++) {
+        Stmt *stmt = loop->body.at[at];
+        if (stmt->kind == STMT_LET && !uses) uses = uses_in(ctx, loop->body);
+        /* An index may be negative where the loop does not run. */
+        if (stmt->kind != STMT_LET || stmt->assign.var->type == TYPE_INDEX ||
+            !is_invariant(stmt->assign.value, &varying, uses)) {
+            if (stmt->kind == STMT_LET) table_add(ctx, &varying, stmt->assign.var);
+            if (stmt->kind == STMT_CREATE) table_add(ctx, &varying, stmt->created);
+            PUSH(ctx, kept, stmt);
+            continue;
+        }
+        const Expr *var = stmt->assign.var;
+        stmt->assign.var = function_fresh_var(fn, var->name, var->type, 1);
+        Rewrite rename = {.ctx = ctx};
+        table_put(ctx, &rename.done, var, stmt->assign.var);
+        block_rewrite((Block){loop->body.at + at + 1, loop->body.count - at - 1, 0}, &rename);
+        PUSH(ctx, *before, stmt);
+    }
+    loop->body = kept;
+}

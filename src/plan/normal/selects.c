@@ -164,10 +164,8 @@ static bool append_selects(Function *fn, const Safety *safety, const Stmt *branc
 
 bool form_selects(Function *fn, Block *body, const Range *inside, const Table *contested) {
     Context *ctx = fn->module->ctx;
-    const uint32_t simple =
-        KIND(STMT_LET) | KIND(STMT_CREATE) | KIND(STMT_STORE) | KIND(STMT_IF) | KIND(STMT_MAP);
     const uint32_t kinds = kinds_in(*body);
-    if (!(kinds & KIND(STMT_IF)) || kinds & ~simple) return false;
+    if (!(kinds & KIND(STMT_IF)) || kinds & ~PLAIN_KINDS) return false;
     Safety safety = {.ranges = inside, .contested = contested};
     EACH (stmt, *body) {
         const Accesses accesses = own_accesses(ctx, *stmt);
