@@ -83,6 +83,7 @@ def test_reals_follow_cpp(plait):
         "x // 2": np.floor(X / 2),
         "fmod(x, 2.0)": np.fmod(X, 2),
         "dace.int32(x)": np.trunc(X),
+        "decltype(f)(x)": X.astype(np.float32).astype(np.float64),
         "round(x)": np.array([-3.0, -1, 0, 0, 1, 2, 30]),
         "max(g, -1.0)": np.where(gap > -1, gap, -1),
         "fmin(g, 1.0)": np.fmin(gap, 1),
@@ -168,7 +169,11 @@ def test_plain_branches_leave_one_store(plait):
 
 def test_guarded_loads_are_not_evaluated(plait, target):
     sdfg = Sdfg(a="float64[N]", at="int32[N]", b="float64[N]", c="float64[N]", d="bool[N]")
-    text = "y = table[k] if 0 <= k < N else -1.0\nz = before if i > 0 else 0.0\nw = k >= N or k < 0 or table[k] > 0"
+    text = """
+        y = table[k] if 0 <= k < N else -1.0
+        z = before if i > 0 else 0.0
+        w = k >= N or k < 0 or table[k] > 0
+    """
     inputs = {"table": "a[0:N]", "k": "at[i]", "before": ("a[i - 1]", {"dynamic": True})}
     sdfg.state().tasklet(text, inputs, {"y": "b[i]", "z": "c[i]", "w": "d[i]"}, over={"i": "0:N"})
     got = sdfg.run(plait, target, a=X, at=A, b=0 * X, c=0 * X, d=X > 99)

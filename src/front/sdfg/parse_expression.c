@@ -146,6 +146,11 @@ static const Ast *call(PyParser *parser, const char *whole_name) {
         py_reject(parser, start, "only C++ tasklets can print");
     const Asts args = arguments(parser, ")", is_symbol ? &type : NULL);
     if (args.count && args.at[0]->kind == AST_NAME) {
+        if (!strcmp(name, "decltype") && py_takes(parser, "(")) {
+            const Ast *operand = py_expression(parser);
+            py_expect(parser, ")");
+            return named_node(parser, AST_CAST, args.at[0]->name, (Asts){&operand, 1, 1}, type);
+        }
         if (is_symbol) return named_node(parser, AST_NAME, args.at[0]->name, (Asts){0}, type);
         if (!strcmp(name, "Subscript"))
             return named_node(parser, AST_SUBSCRIPT, args.at[0]->name, (Asts){args.at + 1, args.count - 1, 0},

@@ -54,6 +54,18 @@ static void refuse_callbacks(SdfgReader *reader, const char *code) {
     }
 }
 
+/* An environment is a Python class that brings headers and libraries. The targets supply a BLAS. */
+static void check_environments(SdfgReader *reader, const json_t *attributes) {
+    static const char *const known[] = {".OpenBLAS", ".IntelMKL", ".BLAS", ".CPU"};
+    const Names environments = member_names(reader, attributes, "environments");
+    EACH (path, environments) {
+        const char *name = strrchr(*path, '.');
+        int at = 0;
+        while (at < COUNT_OF(known) && (!name || strcmp(known[at], name) != 0)) at++;
+        if (at == COUNT_OF(known)) DAMAGED(reader, "the environment %s is not supported", *path);
+    }
+}
+
 static void read_tasklet(SdfgReader *reader, const json_t *attributes, Vertex *vertex) {
     const char *language = NULL, *code = member_code(reader, attributes, "code", &language);
     refuse_callbacks(reader, code);
@@ -63,6 +75,7 @@ static void read_tasklet(SdfgReader *reader, const json_t *attributes, Vertex *v
         vertex->tasklet.cpp = code;
     else
         DAMAGED(reader, "tasklets in %s are not supported; those in Python and C++ are", language);
+    if (vertex->tasklet.cpp) check_environments(reader, attributes);
     const Names fields = member_names(reader, attributes, "state_fields");
     EACH (field, fields) add_foreign_code(reader, FOREIGN_STATE, *field);
     read_foreign_code(reader, attributes, "code_global", FOREIGN_GLOBAL);

@@ -11,7 +11,7 @@ typedef enum {
     AST_NAME,
     AST_NONE,
     AST_CALL,      /* name(args) */
-    AST_CAST,      /* to `type` */
+    AST_CAST,      /* to `type`, or if it has a name, to the type of that */
     AST_SUBSCRIPT, /* name[args] */
     AST_TUPLE,
     AST_LAMBDA, /* the parameters, then the body */

@@ -124,13 +124,19 @@ static Typed binary_value(Site *site, const Ast *ast) {
     return typed_power(site, a, b, expr_is_const(b.expr) && !is_symbol);
 }
 
+static DType cast_type(Site *site, const Ast *cast) {
+    if (!cast->name) return cast->type;
+    const Variable *variable = routine_variable(site, cast->name);
+    return variable && variable->type != TYPE_AUTO ? variable->type : name_value(site, cast->name).type;
+}
+
 Typed operation_value(Site *site, const Ast *ast) {
     switch (ast->kind) {
     case AST_NUMBER: return literal(site, ast);
     case AST_NAME:
     case AST_SUBSCRIPT: return leaf(site, ast);
     case AST_CALL: return call_value(site, ast, NULL);
-    case AST_CAST: return typed_as(site->ctx, value_of(site, ast->args.at[0]), ast->type);
+    case AST_CAST: return typed_as(site->ctx, value_of(site, ast->args.at[0]), cast_type(site, ast));
     case AST_CHOICE: return choice(site, ast);
     case AST_AND:
     case AST_OR: return short_circuit(site, ast);
