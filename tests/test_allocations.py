@@ -254,3 +254,16 @@ def test_through_the_whole_pipeline(plait):
             map (k < i + 1) { y[i] += t[k] * t[i - k] fresh }
         }""")
     agrees(plait, text, {"x": np.arange(40.0)})
+
+
+def test_offsets_stay_short_among_many_sizes(plait):
+    def code(count):
+        declared = "\n".join(f"temp t{k}: f64[N + {k}]" for k in range(count))
+        filled = "\n".join(f"loop i = 0..N + {k} {{ t{k}[i] = f64(i + {k}) }}" for k in range(count))
+        summed = "\n".join(f"y[0] = y[0] + t{k}[0] * t{k}[N + {k} - 1]" for k in range(count))
+        zeros = "loop i = 0..N { y[i] = 0.0 }"
+        text = scheduled(f"output y: f64[N]\n{declared}\n{filled}\n{zeros}\n{summed}")
+        agrees(plait, text, N=11, targets=["c"])
+        return (build(plait, text, target="c") / "f.c").read_text()
+
+    assert len(code(80)) < 2.2 * len(code(40))

@@ -8,7 +8,7 @@
 enum { PAGE_BYTES = 4096, MAX_SLOTS_COMPARED = 256 };
 
 typedef struct {
-    const Expr *bytes, *offset;
+    const Expr *bytes;
     const Placement *holder;
 } Slot;
 typedef VEC(Slot) Slots;
@@ -139,31 +139,32 @@ static int best_free_slot(Slots slots, const Expr *bytes, int time) {
     return best;
 }
 
+/* By halves, since each addition takes time for all the terms so far. */
+static const Expr *sum_of(Context *ctx, const Expr *const *terms, int count) {
+    if (count < 2) return count ? terms[0] : expr_index(ctx, 0);
+    return expr_add(ctx, sum_of(ctx, terms, count / 2), sum_of(ctx, terms + count / 2, count - count / 2));
+}
+
 static void assign_slots(Context *ctx, Pool *pool) {
     Slots slots = {0};
-    int *slot_of = NEW_ARRAY(ctx, int, pool->placements.count);
-    for (int at = 0; at < pool->placements.count; at++) {
-        Placement *placement = &pool->placements.at[at];
+    EACH (placement, pool->placements) {
         const Expr *bytes = bytes_in_whole_lines(ctx, placement->tensor);
-        slot_of[at] = best_free_slot(slots, bytes, placement->first);
-        if (slot_of[at] < 0) {
-            slot_of[at] = slots.count;
+        placement->slot = best_free_slot(slots, bytes, placement->first);
+        if (placement->slot < 0) {
+            placement->slot = slots.count;
             PUSH(ctx, slots, (Slot){.bytes = bytes, .holder = placement});
             continue;
         }
-        Slot *slot = &slots.at[slot_of[at]];
+        Slot *slot = &slots.at[placement->slot];
         placement->follows = slot->holder->tensor;
         *slot = (Slot){.bytes = expr_binary(ctx, OP_MAX, slot->bytes, bytes), .holder = placement};
     }
-    pool->bytes = expr_index(ctx, 0);
     EACH (slot, slots) {
-        slot->offset = pool->bytes;
         /* Buffers a whole number of pages apart would make their loads wait for each other's stores. */
         const bool whole_pages = expr_integer_or(slot->bytes, 1) % PAGE_BYTES == 0;
-        pool->bytes = expr_plus(ctx, expr_add(ctx, pool->bytes, slot->bytes), whole_pages ? LINE_BYTES : 0);
+        PUSH(ctx, pool->slots, expr_plus(ctx, slot->bytes, whole_pages ? LINE_BYTES : 0));
     }
-    for (int at = 0; at < pool->placements.count; at++)
-        pool->placements.at[at].offset = slots.at[slot_of[at]].offset;
+    pool->bytes = sum_of(ctx, pool->slots.at, pool->slots.count);
 }
 
 static bool has_private_buffers(Context *ctx, Block block) {

@@ -10,14 +10,15 @@
 
 typedef struct {
     Tensor *tensor;
-    int first, last;       /* its lifetime, in statements of the pool's block */
-    const Expr *offset;    /* in bytes, from the start of the pool */
+    int first, last; /* its lifetime, in statements of the pool's block */
+    int slot;
     const Tensor *follows; /* the buffer that had the slot before, or NULL */
 } Placement;
 
 typedef struct {
     Stmt *owner; /* a map over the cores; NULL for the global pool */
     VEC(Placement) placements;
+    Exprs slots; /* the bytes of each, in their order in memory */
     const Expr *bytes;
     const Expr *copies; /* at most, in terms of the sizes; NULL if they do not say */
 } Pool;

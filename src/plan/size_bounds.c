@@ -18,16 +18,18 @@ static Variable *variable_of(Surroundings *around, const Expr *var) {
 }
 
 /* A load that equals no other expression: bounds know nothing of it, and it cancels against nothing. */
-static const Expr *unknown_like(Context *ctx, const Expr *expr) {
+static const Expr *unknown_like(Surroundings *around, const Expr *expr) {
+    Context *ctx = around->fn->module->ctx;
     Tensor *tensor = NEW(ctx, Tensor);
-    *tensor = (Tensor){.name = intern(ctx, "unknown"), .type = expr->type};
+    *tensor = (Tensor){.name = intern(ctx, format(ctx, "unknown%d", ++around->unknowns)), .type = expr->type};
     return expr_load(ctx, tensor, &expr, 0);
 }
 
 /* What memory or a variable holds at one statement says nothing of what it holds at another. */
 static const Expr *without_changing_parts(Context *ctx, const Expr *expr, void *around) {
+    (void)ctx;
     const bool changes = expr->op == OP_LOAD || (expr->op == OP_VAR && variable_of(around, expr)->is_set);
-    if (changes) return unknown_like(ctx, expr);
+    if (changes) return unknown_like(around, expr);
     const bool widens_back = expr->op == OP_CAST && expr->type == TYPE_INDEX &&
                              expr->args[0]->op == OP_CAST && expr->args[0]->type == TYPE_I64 &&
                              expr->args[0]->args[0]->type == TYPE_INDEX;
@@ -51,9 +53,10 @@ static const Expr *innermost_variable(Surroundings *around, const Expr *index) {
 }
 
 /* NULL unless the index is largest where the variable is 0, which is the least that an index can be. */
-static const Expr *bound_at_zero(Context *ctx, const Expr *index, const Expr *var) {
+static const Expr *bound_at_zero(Surroundings *around, const Expr *index, const Expr *var) {
+    Context *ctx = around->fn->module->ctx;
     if (var->type != TYPE_INDEX) return NULL;
-    Axis axis = {var, unknown_like(ctx, var)};
+    Axis axis = {var, unknown_like(around, var)};
     const Expr *bound = index_bound(ctx, index, (Axes){&axis, 1, 1}, BOUND_UPPER);
     return bound && !bound->loads ? bound : NULL;
 }
@@ -62,7 +65,7 @@ static const Expr *bound_without(Surroundings *around, const Expr *index, const 
     Context *ctx = around->fn->module->ctx;
     const Variable *known = variable_of(around, var);
     if (known->conditions || (!known->value && !known->end) || var->lanes > 1)
-        return expr_replace(ctx, index, var, unknown_like(ctx, var));
+        return expr_replace(ctx, index, var, unknown_like(around, var));
     if (known->value) return settled(around, expr_replace(ctx, index, var, known->value));
     const Expr *begin = settled(around, known->begin);
     if (begin->loads) begin = expr_index(ctx, 0);
@@ -80,11 +83,11 @@ static const Expr *bound_in_sizes(Surroundings *around, const Expr *extent, bool
     Context *ctx = around->fn->module->ctx;
     const Expr *bound = settled(around, extent), *rank = module_rank(around->fn->module);
     for (const Expr *var; (var = innermost_variable(around, bound));) {
-        const Expr *rough = roughly ? bound_at_zero(ctx, bound, var) : NULL;
+        const Expr *rough = roughly ? bound_at_zero(around, bound, var) : NULL;
         bound = rough ? rough : bound_without(around, bound, var);
         if (!bound || bound->size > extent->size + MAX_BOUND_SIZE) return NULL;
     }
-    if (around->fn->module->ranks) bound = expr_replace(ctx, bound, rank, unknown_like(ctx, rank));
+    if (around->fn->module->ranks) bound = expr_replace(ctx, bound, rank, unknown_like(around, rank));
     return bound->loads ? index_bound(ctx, bound, (Axes){0}, BOUND_UPPER) : bound;
 }
 

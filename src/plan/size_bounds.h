@@ -9,7 +9,7 @@ typedef struct {
     const Function *fn;
     Stmt *kernel, *cores; /* the kernel and the map over the cores; each may be NULL */
     Table variables;
-    int declared;
+    int declared, unknowns;
 } Surroundings;
 
 /* As block_visit() over the function. */

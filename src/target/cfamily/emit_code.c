@@ -171,6 +171,15 @@ static Head sequential_head(Unit *unit, const Function *fn, Text *body) {
     return head;
 }
 
+/* The statements that lower-allocations puts first: the names of some offsets, then the allocations. */
+static int leading_allocations(Block body) {
+    int lets = 0;
+    while (lets < body.count && body.at[lets]->kind == STMT_LET) lets++;
+    int end = lets;
+    while (end < body.count && body.at[end]->kind == STMT_ALLOCATE) end++;
+    return end > lets ? end : 0;
+}
+
 /* C compilers believe `restrict` only of parameters, so loops outside kernels get a function that takes each
  * argument and each slot of the workspace as one. Gives its call, after the allocations that this needs. */
 static const char *print_sequential(Printer *printer, Block *allocations) {
@@ -179,7 +188,13 @@ static const char *print_sequential(Printer *printer, Block *allocations) {
     Head head = sequential_head(unit, printer->fn, &start);
     Block body = printer->fn->body;
     Table slots = {0};
-    for (; body.count && body.at[0]->kind == STMT_ALLOCATE; body.at++, body.count--) {
+    for (int count = leading_allocations(body); count; count--, body.at++, body.count--) {
+        if (body.at[0]->kind == STMT_LET) {
+            head_add_symbols(unit, &head, (Exprs){&body.at[0]->assign.var, 1, 1});
+            text_printf(&start, "(void)%s;\n", LAST(head.parameters).name);
+            PUSH(unit->ctx, *allocations, body.at[0]);
+            continue;
+        }
         const Tensor *tensor = body.at[0]->allocate.tensor;
         const Tensor *first = table_get(&slots, body.at[0]->allocate.offset);
         const char *type = c_element_type(tensor->type);
