@@ -1,5 +1,5 @@
-/* The frame that makes the code of an SDFG a drop-in for DaCe's: its entry points, in a source file of their
- * own that calls only what the header declares. */
+/* The frame that makes the code of an SDFG a drop-in for DaCe's: its entry points, at the end of the first
+ * source file. They call only what the header declares. */
 #ifndef PLAIT_TARGET_CFAMILY_DACE_H
 #define PLAIT_TARGET_CFAMILY_DACE_H
 
@@ -41,10 +41,9 @@ const char *dace_lend_signature(const Module *module, const char *storage);
 
 void dace_declare(Text *header, const Module *module);
 
-/* ---- The source file (dace_frame.c, dace_report.c) ---- */
+/* ---- The definitions (dace_frame.c, dace_report.c) ---- */
 
-const char *dace_frame_text(const Module *module);
-Unit *plain_unit(const Module *module);                  /* of ISO C, whatever the target */
+void print_dace_frame(Unit *unit);
 void print_with_prefix(Unit *unit, const char *pattern); /* in which `@` is the module's prefix */
 void print_dace_report(Unit *unit);                      /* defines @_report(frame) */
 

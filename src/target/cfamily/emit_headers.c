@@ -134,9 +134,6 @@ static void emit_headers(Module *module, const PassOptions *options) {
     PUSH(ctx, module->files,
          (CodeFile){FILE_HEADER, format(ctx, "%s.h", c_prefix(module)), header(module, options)});
     const bool framed = has_dace_frame(module, options);
-    if (framed)
-        PUSH(ctx, module->files,
-             (CodeFile){FILE_SOURCE, format(ctx, "%s_dace.c", c_prefix(module)), dace_frame_text(module)});
     PUSH(ctx, module->files,
          (CodeFile){FILE_SAMPLE, "main.c", (framed ? dace_sample_text : sample_text)(module)});
     PUSH(ctx, module->files, (CodeFile){FILE_BUILD, "CMakeLists.txt", cmake_file(module, options)});

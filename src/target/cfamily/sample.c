@@ -109,7 +109,9 @@ static const char starter[] =
     "}\n";
 
 static Unit *sample_unit(const Module *module) {
-    Unit *unit = plain_unit(module);
+    static const HelperSet *const sets[] = {&scalar_helpers, NULL};
+    static const Dialect plain = {.name = "c", .sets = sets};
+    Unit *unit = unit_new(module, &plain);
     if (module->state->communicates) unit_include(unit, "<pthread.h>");
     unit_include(unit, "<stdio.h>");
     unit_include(unit, "<stdlib.h>");
