@@ -41,7 +41,7 @@ def build(plait, text, *flags, target="cpu"):
 
 
 def library_sources(folder):
-    return [path for path in sorted(folder.glob("f*.c")) if path.name != "f_dace.c"]
+    return sorted(folder.glob("f*.c"))
 
 
 def quiet_code(plait, text):
