@@ -187,6 +187,11 @@ def test_a_swap_gets_a_temporary_for_all_iterations(plait):
     assert result.startswith("temp old_1: f64[N] ") and result.count("map (i < N)") == 3
 
 
+def test_a_value_for_each_pair_is_held_for_one_row_only(plait):
+    body = "map (i < N, j < N) { let v = exp(q[i] - q[j]); x[i] += v; y[i] += v * q[j] }"
+    assert after(plait, body).startswith("map (i < N) { create v_1: f64[N] map (j < N) {")
+
+
 def test_an_update_from_its_own_row_and_column_copies_only_those(plait):
     result = after(
         plait,

@@ -288,7 +288,7 @@ class Writer:
         self.statements(scope.owning(view))
 
     def loop(self, scope):
-        size, name = self.pick("NNM"), self.name("i")
+        size, name = self.pick("NNM"), self.name("j")
         below, above = self.pick([(0, 0), (0, 0), (1, 0), (0, 1), (1, 1), (2, 1)])
         begin, end = str(below), f"{size} - {above}"
         outer = [index.text for index in scope.indices if index.size == size]

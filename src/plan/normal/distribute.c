@@ -9,9 +9,9 @@ typedef struct {
     Function *fn;
     Context *ctx;
     const Stmt *map;
-    Exprs varying;  /* its axes, and the variables of its body */
-    Table privates; /* created tensors and variables, to the tensors that hold them for all iterations */
-    double largest; /* the most elements of a tensor from outside */
+    Exprs varying;    /* its axes, and the variables of its body */
+    Table privates;   /* created tensors and variables, to the tensors that hold them for all iterations */
+    Traffics outside; /* to the tensors that are not private */
     int nests;
     bool has_loops, has_private_arrays;
 } Distributor;
@@ -22,14 +22,42 @@ static bool varies(const Distributor *distributor, const Expr *expr, int from) {
     return expr->loads;
 }
 
-static bool can_widen(Distributor *distributor, const Tensor *tensor) {
+/* Whether the touch runs along each of the extents that are not constant, by an axis of its own. */
+static bool runs_along(Context *ctx, const Touch *touch, Exprs extents) {
+    Table used = {0};
+    EACH (extent, extents) {
+        if (extent_limit(*extent) != UNLIMITED) continue;
+        const Range *range = touch->access.place ? touch->ranges : NULL;
+        while (range && (range->end != *extent || !expr_contains(touch->access.place, range->var) ||
+                         !table_add(ctx, &used, range)))
+            range = range->outer;
+        if (!range) return false;
+    }
+    return true;
+}
+
+/* Fusion may fail to narrow it, so it must not be much larger than memory that the map touches anyway. */
+static bool is_affordable(const Distributor *distributor, const Tensor *tensor) {
+    Context *ctx = distributor->ctx;
     const Axes axes = distributor->map->map.axes;
+    const double elements = axes_estimate(axes) * tensor_estimate(tensor);
+    Exprs extents = {0};
+    EACH (axis, axes) PUSH(ctx, extents, axis->extent);
+    for (int at = 0; at < tensor->rank; at++) PUSH(ctx, extents, tensor->shape[at]);
+    EACH (traffic, distributor->outside)
+        EACH (touch, traffic->touches)
+            if (elements <= SMALL_PRIVATE * tensor_estimate(traffic->tensor) &&
+                runs_along(ctx, touch, extents))
+                return true;
+    return elements <= SMALL_PRIVATE || !axes.count;
+}
+
+static bool can_widen(Distributor *distributor, const Tensor *tensor) {
     for (int at = 0; at < tensor->rank; at++)
         if (varies(distributor, tensor->shape[at], 0)) return false;
     distributor->has_private_arrays |= !has_one_element(tensor);
-    return tensor->rank + axes.count <= MAX_NEST_AXES &&
-           (has_one_element(tensor) || tensor->storage == STORAGE_ANY) &&
-           axes_estimate(axes) * tensor_estimate(tensor) <= SMALL_PRIVATE * distributor->largest;
+    return tensor->rank + distributor->map->map.axes.count <= MAX_NEST_AXES &&
+           (has_one_element(tensor) || tensor->storage == STORAGE_ANY) && is_affordable(distributor, tensor);
 }
 
 static bool can_take_store(Distributor *distributor, const Stmt *store, bool in_loop) {
@@ -83,23 +111,28 @@ static bool can_take(Distributor *distributor, Block block, bool in_loop) {
     return true;
 }
 
+/* Vectors along the map would have to gather what a loop in it now reads in sequence. */
+static bool loops_would_gather(const Distributor *distributor, const Range *inside) {
+    EACH (traffic, distributor->outside)
+        EACH (touch, traffic->touches) {
+            const Range *range = touch->ranges;
+            while (range != inside && !range->begin) range = range->outer;
+            if (range != inside &&
+                place_stride(distributor->ctx, touch->access.place, inside->var) == STRIDE_OTHER)
+                return true;
+        }
+    return false;
+}
+
 static bool can_distribute(Distributor *distributor) {
     Context *ctx = distributor->ctx;
     const Stmt *map = distributor->map;
+    const Range *inside = ranges_inside(ctx, map, NULL);
     EACH (axis, map->map.axes) PUSH(ctx, distributor->varying, axis->var);
-    const Traffics traffics = traffic_in(ctx, map->body, NULL);
-    bool gathers_in_loops = false;
-    EACH (traffic, traffics) {
-        if (tensor_estimate(traffic->tensor) > distributor->largest)
-            distributor->largest = tensor_estimate(traffic->tensor);
-        EACH (touch, traffic->touches)
-            gathers_in_loops |=
-                map->map.axes.count && touch->access.place &&
-                place_stride(ctx, touch->access.place, LAST(map->map.axes).var) == STRIDE_OTHER &&
-                touch->ranges && touch->ranges->begin;
-    }
+    distributor->outside = traffic_in(ctx, map->body, inside);
     if (!can_take(distributor, map->body, false)) return false;
-    return !distributor->has_loops || (!distributor->has_private_arrays && !gathers_in_loops);
+    return !distributor->has_loops ||
+           (!distributor->has_private_arrays && !loops_would_gather(distributor, inside));
 }
 
 /* ---- Rewriting ---- */
@@ -176,8 +209,19 @@ static void append_all(Distributor *distributor, Block block, Block *out) {
 }
 
 bool distribute_map(Function *fn, Stmt *map, Block *out) {
-    Distributor distributor = {.fn = fn, .ctx = fn->module->ctx, .map = map, .largest = 1};
+    Distributor distributor = {.fn = fn, .ctx = fn->module->ctx, .map = map};
     if (!can_distribute(&distributor)) return false;
     append_all(&distributor, map->body, out);
     return true;
+}
+
+void distribute_last_axis(Function *fn, Stmt *map) {
+    Axes *axes = &map->map.axes;
+    if (axes->count < 2) return;
+    Stmt *inner = stmt_map(fn->module->ctx, map->pos, (Axes){&LAST(*axes), 1, 0}, map->body);
+    inner->map.executor = map->map.executor == ON_ONE_THREAD ? ON_ONE_THREAD : ON_ANY;
+    Block body = {0};
+    if (!distribute_map(fn, inner, &body)) return;
+    map->body = body;
+    axes->count--;
 }

@@ -87,10 +87,12 @@ static void finish_map(Former *former, Stmt *map, const Range *around, Block *ou
     if (form_selects(former->fn, &map->body, inside, &former->contested))
         simplify_block(former->fn, &map->body, inside, true);
     if (is_single_nest(map)) run_forwards(former->ctx, map);
-    if (is_single_nest(map) && (map->map.axes.count || map->body.at[0]->store.fresh))
+    if (is_single_nest(map) && (map->map.axes.count || map->body.at[0]->store.fresh)) {
         PUSH(former->ctx, *out, map);
-    else if (!distribute_map(former->fn, map, out) && !split_into_nests(former, map, around, out))
+    } else if (!distribute_map(former->fn, map, out) && !split_into_nests(former, map, around, out)) {
+        distribute_last_axis(former->fn, map);
         PUSH(former->ctx, *out, map);
+    }
 }
 
 static void form_map(Former *former, Stmt *map, const Range *around, Block *out) {

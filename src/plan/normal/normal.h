@@ -84,6 +84,9 @@ bool split_at_branch(Function *fn, const Stmt *map, Block *out);
 /* Appends a nest for each store of the map, if that is possible and pays (distribute.c). */
 bool distribute_map(Function *fn, Stmt *map, Block *out);
 
+/* The same for its last axis alone, inside the map. */
+void distribute_last_axis(Function *fn, Stmt *map);
+
 /* Appends the nests that reset the map's fresh stores, which are then no longer fresh. */
 void reset_before(Context *ctx, Stmt *map, Block *out);
 

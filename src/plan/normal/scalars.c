@@ -123,13 +123,16 @@ static bool nest_may_load(Forwarder *forwarder, const Stmt *let, Stmt *nest) {
 
 static bool reader_takes(Forwarder *forwarder, const Stmt *let, Stmt *reader) {
     const Expr *value = let->assign.value;
+    const bool is_cheap =
+        !value->loads && expr_cost(value) <= (dtype_is_float(value->type) ? CHEAP : CHEAP_INDEX);
+    const bool runs_once = KIND(reader->kind) & (KIND(STMT_LET) | KIND(STMT_STORE) | KIND(STMT_IF));
+    if (!is_cheap && !runs_once && !is_single_nest(reader)) return false;
     Mentions own = {.let = let}, all = {.let = let};
     count_in_stmt(reader, &own);
     block_visit((Block){&reader, 1, 0}, count_in_stmt, &all);
     if (all.too_large) return false;
-    if (!value->loads && expr_cost(value) <= (dtype_is_float(value->type) ? CHEAP : CHEAP_INDEX)) return true;
-    if (KIND(reader->kind) & (KIND(STMT_LET) | KIND(STMT_STORE) | KIND(STMT_IF)))
-        return own.count == all.count;
+    if (is_cheap) return true;
+    if (runs_once) return own.count == all.count;
     return forwarder->into_nests && is_single_nest(reader) && !own.count && expr_cost(value) <= CHEAP &&
            nest_may_load(forwarder, let, reader);
 }
@@ -201,9 +204,11 @@ void hoist_variables(Function *fn, Stmt *loop, Block *before) {
     const Uses *uses = NULL;
     Table varying = {0};
     table_add(ctx, &varying, loop->loop.var);
+    Rewrite rename = {.ctx = ctx};
     Block kept = {0};
-    for (int at = 0; at < loop->body.count; at++) {
-        Stmt *stmt = loop->body.at[at];
+    EACH (each, loop->body) {
+        Stmt *stmt = *each;
+        if (rename.done.count) block_rewrite((Block){each, 1, 0}, &rename);
         if (stmt->kind == STMT_LET && !uses) uses = uses_in(ctx, loop->body);
         /* An index may be negative where the loop does not run. */
         if (stmt->kind != STMT_LET || stmt->assign.var->type == TYPE_INDEX ||
@@ -215,9 +220,7 @@ void hoist_variables(Function *fn, Stmt *loop, Block *before) {
         }
         const Expr *var = stmt->assign.var;
         stmt->assign.var = function_fresh_var(fn, var->name, var->type, 1);
-        Rewrite rename = {.ctx = ctx};
         table_put(ctx, &rename.done, var, stmt->assign.var);
-        block_rewrite((Block){loop->body.at + at + 1, loop->body.count - at - 1, 0}, &rename);
         PUSH(ctx, *before, stmt);
     }
     loop->body = kept;
