@@ -37,8 +37,9 @@ static Fault outside_frame(Facts *facts, const Frame *frame, Fault fault) {
     Context *ctx = facts->ctx;
     fault = (Fault){copied(ctx, fault.sums), copied(ctx, fault.flags), fault.offender,
                     fault.exact && can_leave(frame, fault) && facts->known.count == frame->body_fact};
-    for (int at = frame->ranges.count ? frame->body_fact : frame->first_fact; at < facts->known.count; at++)
-        PUSH(ctx, fault.sums, facts->known.at[at].sum);
+    const int first_condition = frame->ranges.count ? frame->body_fact : frame->first_fact;
+    EACH (fact, facts->known)
+        if (fact - facts->known.at >= first_condition) PUSH(ctx, fault.sums, fact->sum);
     EACH (flag, frame->flags) PUSH(ctx, fault.flags, *flag);
     facts->known.count = frame->body_fact;
     for (int at = frame->ranges.count - 1; at >= 0; at--) {

@@ -34,7 +34,7 @@ typedef struct {
 } Keeper;
 
 static Nesting *common_nesting(Nesting *a, Nesting *b) {
-    while (a != b)
+    while (a && b && a != b)
         if (a->depth > b->depth)
             a = a->outer;
         else
