@@ -74,7 +74,7 @@ def test_a_jump_backwards_keeps_apart_what_its_loop_carries(plait):
 
 NAMES = (
     "__return __return_ u__return I gamma y1 j0 int state threads worker class new fmod signgam "
-    "plait_room omp_get_thread_num seconds_now f_timer _a linux"
+    "plait_room omp_get_thread_num seconds_now f_timer _a linux st_mtime PLAIT_GENERATED_f_H"
 )
 
 

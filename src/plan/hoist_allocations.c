@@ -71,10 +71,15 @@ static void measure(Surroundings *around, const Tensor *tensor, Life *life) {
 static void survey_workers(Hoist *hoist, Surroundings *around, Stmt *cores) {
     Home *home = home_in(hoist, &cores->body);
     home->on_cores = true;
-    home->counted = most_iterations(around, cores->map.axes) != NULL;
     Tensors tensors = {0};
     block_tensors(hoist->ctx, cores->body, &tensors);
-    EACH (tensor, tensors) life_of(hoist, *tensor)->worker = home;
+    bool has_own = false;
+    EACH (tensor, tensors) {
+        life_of(hoist, *tensor)->worker = home;
+        has_own |=
+            (*tensor)->created || (*tensor)->scope != SCOPE_GLOBAL || (*tensor)->storage != STORAGE_ANY;
+    }
+    home->counted = has_own && most_iterations(around, cores->map.axes);
 }
 
 static void survey(Surroundings *around, Stmt *stmt, void *data) {

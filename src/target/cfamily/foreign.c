@@ -210,27 +210,6 @@ static void put_life_cycle(File *file, Unit *unit) {
     text_put(&file->text, "}\n\n");
 }
 
-static const char *set_up_head(Unit *unit) {
-    const Module *module = unit->module;
-    Text text = {.ctx = unit->ctx};
-    EACH (size, module->sizes) {
-        const InterfaceItem *item =
-            module->interface ? interface_parameter(module->interface, (*size)->name) : NULL;
-        text_printf(&text, "%s[[maybe_unused]] %s %s", text.length ? ", " : "",
-                    c_element_type(item ? item->type : TYPE_INDEX), cpp_name(module, (*size)->name));
-    }
-    return format(unit->ctx, "static %s_state_t *plait_set_up(%s)", c_prefix(module), text_string(&text));
-}
-
-static void put_pinned_symbols(File *file, Unit *unit) {
-    if (!file->module->interface) return;
-    EACH (item, file->module->interface->parameters)
-        if (item->pinned)
-            text_printf(&file->text, "    [[maybe_unused]] const %s %s = %s;\n",
-                        c_type(unit, (Shape){item->type, 1}), cpp_name(file->module, item->name),
-                        constant_code(unit, item->pinned->type, item->pinned->value).text);
-}
-
 static bool mentions(const Foreign *foreign, const char *text) {
     const Interface *interface = foreign->unit->module->interface;
     for (int part = 0; interface && part < FOREIGN_COUNT; part++)
@@ -238,6 +217,29 @@ static bool mentions(const Foreign *foreign, const char *text) {
     EACH (tasklet, foreign->tasklets)
         if (strstr(tasklet->stmt->foreign.code, text)) return true;
     return false;
+}
+
+/* A symbol that no code mentions gets no name, since that may be a macro's. */
+static const char *set_up_head(Unit *unit) {
+    const Module *module = unit->module;
+    Text text = {.ctx = unit->ctx};
+    EACH (size, module->sizes) {
+        const InterfaceItem *item =
+            module->interface ? interface_parameter(module->interface, (*size)->name) : NULL;
+        text_printf(&text, "%s[[maybe_unused]] %s %s", text.length ? ", " : "",
+                    c_element_type(item ? item->type : TYPE_INDEX),
+                    mentions(unit->foreign, (*size)->name) ? cpp_name(module, (*size)->name) : "");
+    }
+    return format(unit->ctx, "static %s_state_t *plait_set_up(%s)", c_prefix(module), text_string(&text));
+}
+
+static void put_pinned_symbols(File *file, Unit *unit) {
+    if (!file->module->interface) return;
+    EACH (item, file->module->interface->parameters)
+        if (item->pinned && mentions(unit->foreign, item->name))
+            text_printf(&file->text, "    [[maybe_unused]] const %s %s = %s;\n",
+                        c_type(unit, (Shape){item->type, 1}), cpp_name(file->module, item->name),
+                        constant_code(unit, item->pinned->type, item->pinned->value).text);
 }
 
 static void put_users_parts(File *file, Foreign *foreign) {

@@ -20,6 +20,7 @@ static const char cpp_keywords[] =
 /* C's further keywords, macros and headers of both libraries, and names that generated code uses. */
 static const char reserved[] =
     " restrict typeof typeof_unqual I imaginary noreturn signgam daylight timezone tzname std"
+    " st_atime st_ctime st_mtime environ optarg opterr optind optopt"
     " alloca assert complex ctype endian errno features i386 immintrin limits linux main math "
     "math_errhandling omp"
     " signal stdarg stdbool stddef stderr stdin stdint stdio stdlib stdout string strings time unix arm_neon"
@@ -27,7 +28,7 @@ static const char reserved[] =
     " argc argv capacity checksum filled lane lane_offsets lane_values report seconds_now state status"
     " threads worker workspace comm peers this_rank ";
 
-static const char *const reserved_starts[] = {"plait_", "omp_", "cblas_", "Cblas", "openblas_"};
+static const char *const reserved_starts[] = {"plait_", "PLAIT_", "omp_", "cblas_", "Cblas", "openblas_"};
 
 static bool is_listed(const char *list, const char *name) {
     char spaced[32] = " ";
@@ -55,7 +56,10 @@ static bool is_libm_name(const char *name) {
     return false;
 }
 
+/* Most of a plan's names end in a number, as no reserved one does. */
 static bool is_reserved(const char *name) {
+    const char *underscore = strrchr(name, '_');
+    if (underscore && isdigit((unsigned char)underscore[1])) return false;
     return is_cpp_keyword(name) || is_listed(reserved, name) || is_libm_name(name);
 }
 
