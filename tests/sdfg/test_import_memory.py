@@ -129,16 +129,18 @@ def test_later_versions_nest_whole_containers(plait):
 
 
 def test_each_iteration_has_its_own_transient(plait, target):
-    sdfg = Sdfg(a="float64[N, M]", b="float64[N, M]")
+    sdfg = Sdfg(a="float64[N, M]", b="float64[N, M]", c="float64[N, M]")
     sdfg.container("row", "float64[M]")
-    state = sdfg.state()
-    (entry, leave), row = state.map({"i": "0:N"}), state.access("row")
-    state.edge(state.access("a"), entry, "a[0:N, 0:M]", enters="IN_a")
-    state.edge(entry, row, "a[i, 0:M]", leaves="OUT_a")
-    state.edge(row, leave, "b[N - 1 - i, 0:M]", enters="IN_b")
-    state.edge(leave, state.access("b"), "b[0:N, 0:M]", leaves="OUT_b")
-    assert_array_equal(sdfg.run(plait, target, a=A, b=0 * A)["b"], A[::-1])
-    assert "create row" in sdfg.plan(plait)
+    for source, result in ("ab", "bc"):
+        state = sdfg.state()
+        (entry, leave), row = state.map({"i": "0:N"}), state.access("row")
+        state.edge(state.access(source), entry, f"{source}[0:N, 0:M]", enters="IN_1")
+        state.edge(entry, row, f"{source}[i, 0:M]", leaves="OUT_1")
+        state.edge(row, leave, f"{result}[N - 1 - i, 0:M]", enters="IN_1")
+        state.edge(leave, state.access(result), f"{result}[0:N, 0:M]", leaves="OUT_1")
+    got = sdfg.run(plait, target, a=A, b=0 * A, c=0 * A)
+    assert_array_equal([got["b"], got["c"]], [A[::-1], A])
+    assert sdfg.plan(plait).count("create row") == 2
 
 
 MATMUL = "blas.nodes.matmul.MatMul"

@@ -111,6 +111,17 @@ def test_composed_functions_are_accurate(plait, dtype):
     evaluate(plait, cases, rtol=16 * np.finfo(dtype).eps, x=x, u=unit, l=large)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_nextafter_is_exact(plait, dtype):
+    limits = np.finfo(dtype)
+    sizes = [0, limits.smallest_subnormal, limits.tiny, 2 * limits.tiny, 5 * limits.tiny, 0.3, 1, 2, 3, 1e30]
+    x = np.array([*sizes, limits.max, np.inf], dtype)
+    x = np.concatenate([x, -x])
+    with np.errstate(over="ignore"):
+        cases = {f"nextafter(x, {to})": np.nextafter(x, dtype(to)) for to in ("inf", "-inf", "1")}
+    evaluate(plait, cases, x=x)
+
+
 def test_functions_with_two_results(plait):
     text = "py_divmod(a, b, q, r)\nnp_frexp(x, m, e)\nnp_modf(x, whole, part)"
     types = dict.fromkeys(["q", "r", "e"], "int32") | dict.fromkeys(["m", "whole", "part"], "float64")

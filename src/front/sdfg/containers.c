@@ -143,7 +143,8 @@ static View respelled(Site *site, const Container *container, View view) {
 
 View container_view(Site *site, const Container *container) {
     if (container->is_constant) return constant_view(site, container);
-    if (container->storage == STORAGE_THREAD && !container->scope) site->importer->ordered_accesses++;
+    if (container->storage == STORAGE_THREAD && !container->is_private && container->written)
+        site->importer->ordered_accesses++;
     const View *view = table_get(&site->frame->containers, container);
     if (view) return container->varies && site->visit ? respelled(site, container, *view) : *view;
     if (container->is_view && container->first_access) return access_view(site, container->first_access);
@@ -162,6 +163,7 @@ static Tensor *kept_tensor(Site *site, const Container *container, const Layout 
     if (tensor->created)
         REFUSE(site, "'%s' outlives a run, so its size must follow from the SDFG's free symbols",
                container->name);
+    importer->ordered_accesses += site->in_map; /* all iterations share it */
     tensor->role = ROLE_INPUT;
     tensor->inout = true;
     PUSH(site->ctx, importer->fn->arguments, tensor);

@@ -10,6 +10,11 @@ static bool is_copy(const Wire *wire) {
 
 /* A copy happens at its inner end, and in one scope as soon as its source is ready. */
 static void import_access(Site *site, const Vertex *vertex) {
+    const Container *container = vertex->access.container;
+    /* Iterations that pass a value through one shared scalar cannot run side by side. */
+    if (vertex->scope && container->is_scalar && container->transient && !container->is_private &&
+        vertex->in.at[0]->data)
+        site->importer->ordered_accesses++;
     EACH (wire, vertex->in)
         if ((*wire)->from->kind == VERTEX_ENTRY && is_copy(*wire)) import_copy(site, *wire);
     EACH (wire, vertex->out)

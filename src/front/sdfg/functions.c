@@ -6,6 +6,7 @@
 typedef enum {
     OF_REALS,   /* integers become f64 */
     OF_DOUBLES, /* computed in f64, and then rounded as a real */
+    OF_FIRST,   /* in the real type of the first operand */
     OF_ANY,     /* in the operands' own type */
     OF_INTEGERS
 } Operands;
@@ -60,6 +61,14 @@ static const Formula formulas[] = {
     {"np_frexp", 1, OF_DOUBLES, "a = abs(x); n = floor(log(a) * 1.4426950408889634) + 1; m = ldexp(a, -n)\n"
                                 "n = (n + 1 if m >= 1 else n - 1 if m < 0.5 else n) if 0 < a < inf else 0.0\n"
                                 "r = ldexp(x, -n); s = int32(n)"},
+        /* Just over half a unit in the last place is added, on a scale where that cannot underflow. */
+    {"nextafter", 2, OF_FIRST, "single = 1.0 + 1e-10 == 1.0; a = abs(x); d = 1.0 if y > x else -1.0\n"
+                               "k = 1152921504606846976.0 if a < 1 else 1.0\n"
+                               "t = (x * k + d * (a * k) * (5.960465188081798e-08 if single else 1.1102230246251568e-16)) / k\n"
+                               "if a < (2.350988701644575e-38 if single else 4.450147717014403e-308):\n"
+                               "  t = x + d * (1.401298464324817e-45 if single else 5e-324)\n"
+                               "if a == inf: t = -d * (3.4028234663852886e38 if single else 1.7976931348623157e308)\n"
+                               "r = y if x == y or y != y else t"},
     {"frexp", 1, OF_REALS, "m, r = np_frexp(x)"},
     {"np_modf", 1, OF_REALS, "s = trunc(x); r = copysign(0.0 if isinf(x) else x - s, x); r, s = s, r"},
     {"heaviside", 2, OF_ANY, "r = 0 if x < 0 else 1 if x > 0 else y"},
@@ -99,8 +108,8 @@ static DType operand_type(const Typed *operands, int count, bool real) {
 
 static Typed apply_formula(Site *site, const Formula *formula, const Typed *operands, Typed *second) {
     Context *ctx = site->ctx;
-    const bool real = formula->kind == OF_REALS || formula->kind == OF_DOUBLES;
-    const DType type = operand_type(operands, formula->operands, real);
+    const bool real = formula->kind <= OF_FIRST;
+    const DType type = operand_type(operands, formula->kind == OF_FIRST ? 1 : formula->operands, real);
     const DType computed = formula->kind == OF_DOUBLES ? TYPE_F64 : type;
     Site inner = routine_open(site);
     inner.literal_type = dtype_is_float(computed) ? dtype_computed(computed) : TYPE_F64;

@@ -13,8 +13,16 @@ static Vertex *common_scope(Vertex *a, Vertex *b) {
 }
 
 static void note_use(SdfgReader *reader, Container *container, FlowBlock *user, Vertex *scope) {
-    container->scope = container->users.count ? common_scope(container->scope, scope) : scope;
     if (!container->users.count || LAST(container->users) != user) PUSH(reader->ctx, container->users, user);
+    container->outside_maps |= !scope;
+    if (container->outside_maps) return;
+    EACH (known, container->scopes) {
+        Vertex *common = common_scope(*known, scope);
+        if (!common) continue;
+        *known = common;
+        return;
+    }
+    PUSH(reader->ctx, container->scopes, scope);
 }
 
 typedef struct {
@@ -41,7 +49,10 @@ void note_dataflow_uses(SdfgReader *reader, FlowBlock *state) {
         if (vertex->kind == VERTEX_ACCESS) {
             Container *container = vertex->access.container;
             if (!container->first_access) container->first_access = vertex;
-            EACH (wire, vertex->in) container->written |= (*wire)->data != NULL;
+            bool written = false;
+            EACH (wire, vertex->in) written |= (*wire)->data != NULL;
+            container->written |= written;
+            container->inherits |= !written;
             note_use(reader, container, state, vertex->scope);
         }
         if (!is_code_vertex(vertex)) continue;
@@ -111,12 +122,15 @@ static void find_home(SdfgReader *reader, Container *container) {
     const bool in_one_state = container->users.count == 1 && !container->outside_dataflow;
     Sizing sizing = {reader, container, NULL};
     container_visit_names(container, note_variation, &sizing);
+    /* DaCe shares scratch memory that several maps use, and its threads then race for it. */
+    container->is_private = !container->outside_maps && container->lifetime == LIVES_IN_SCOPE &&
+                            (container->scopes.count == 1 || !container->inherits);
     if (container->lifetime >= LIVES_KEPT) {
         PUSH(ctx, reader->sdfg->kept, container);
         PUSH(ctx, reader->sdfg->kept_owners, reader->program);
         PUSH(ctx, reader->program->body.born, container);
-    } else if (in_one_state && container->scope && container->lifetime == LIVES_IN_SCOPE) {
-        PUSH(ctx, container->scope->map.privates, container);
+    } else if (container->is_private) {
+        EACH (scope, container->scopes) PUSH(ctx, (*scope)->map.privates, container);
     } else if (container->varies) {
         EACH (user, container->users) anchor = common_anchor(anchor, *user);
         sizing.anchor = anchor;

@@ -163,7 +163,7 @@ static void add_container(Root *root, Site *site, const Container *container) {
     Site sizing = site_into(site, &statements);
     sizing.visit = NULL;
     root->importer.pos = container->first_access ? container->first_access->pos : container->pos;
-    if (container->is_view) REFUSE(site, "the view '%s' cannot be an argument", container->name);
+
     const Layout layout = container_layout(&sizing, container);
     for (int at = 0; at < layout.shape.count; at++) {
         if (statements.count || layout.shape.at[at]->loads || layout.strides.at[at]->loads)

@@ -10,6 +10,7 @@
 typedef struct Program Program;
 typedef struct FlowBlock FlowBlock;
 typedef struct Vertex Vertex;
+typedef VEC(Vertex *) Vertices;
 
 /* Regions, maps, nested SDFGs and a tasklet's blocks inside one another; the axes of a container or a map. */
 enum { MAX_SDFG_NESTING = 100, MAX_SDFG_RANK = 16 };
@@ -36,9 +37,11 @@ typedef struct {
 
     VEC(FlowBlock *) users;
     Vertex *first_access;
-    Vertex *scope; /* the innermost map around all of its uses, if they are in one state */
-    bool outside_dataflow, written, zeroed;
-    bool varies; /* its layout uses a name that has no value yet when its SDFG starts */
+    Vertices scopes; /* for each outermost map that uses it, the innermost map around those uses */
+    bool outside_maps, outside_dataflow, written, zeroed;
+    bool inherits;   /* some access node reads what none of its own edges wrote */
+    bool is_private; /* each iteration of those maps has its own */
+    bool varies;     /* its layout uses a name that has no value yet when its SDFG starts */
 } Container;
 typedef VEC(Container *) Containers;
 
@@ -67,7 +70,6 @@ typedef struct Wire {
     const Ast *resolution; /* of conflicts: a lambda of the old value and the new; or NULL */
 } Wire;
 typedef VEC(Wire *) Wires;
-typedef VEC(Vertex *) Vertices;
 
 typedef struct {
     const char *name;

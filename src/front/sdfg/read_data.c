@@ -99,6 +99,7 @@ static Container *read_container(SdfgReader *reader, const char *name, const jso
     else
         container->refusal = read_element_type(reader, member_any(attributes, "dtype"), &container->type);
     if (container->refusal) return container;
+    container->is_view &= container->transient; /* an argument is given its memory */
     read_layout(reader, attributes, container);
     container->storage = read_storage(reader, attributes);
     container->lifetime = read_lifetime(reader, attributes);
