@@ -30,15 +30,22 @@ static double reach_in_a_row(Context *ctx, const RowGroup *group, const Tensor *
     return most;
 }
 
+static bool has_loops(const RowGroup *group) {
+    EACH (stmt, group->stmts)
+        if (!is_nest(*stmt)) return true;
+    return false;
+}
+
 /* The group's rows may be only some of the tensor's, and its nests may be limited to part of one that
- * other kernels use too. */
+ * other kernels use too, unless a loop walks them along it. */
 static double bytes_in_a_row(Context *ctx, const RowGroup *group, const Tensor *tensor, bool confined) {
     const Alignment *alignment = footprint_get(&group->footprint, tensor);
     double rows = 1;
     for (int at = 0; at < group->depth; at++)
         rows *= extent_estimate(tensor->shape[alignment->subscript[at]]);
     double elements = tensor_estimate(tensor) / fmax(rows, rows_estimate(group));
-    if (!confined) elements = fmin(elements, reach_in_a_row(ctx, group, tensor));
+    const bool walked = has_loops(group) && alignment->subscript[group->depth - 1] < tensor->rank - 1;
+    if (!confined && !walked) elements = fmin(elements, reach_in_a_row(ctx, group, tensor));
     return elements * dtype_bytes(tensor->type);
 }
 
@@ -54,6 +61,7 @@ static bool is_contraction(Context *ctx, Stmt *nest) {
 
 /* Long rows gain nothing from each other's company but in a contraction. */
 static bool rows_are_best_apart(Context *ctx, const RowGroup *group, double row_bytes) {
+    if (has_loops(group)) return false; /* its vectors may run across them */
     EACH (member, group->members) {
         if (is_contraction(ctx, member->nest)) return false;
         EACH (axis, member->nest->map.axes)

@@ -18,7 +18,8 @@
 
 enum {
     FOR_BYTES = TYPE_BIT(TYPE_I8) | TYPE_BIT(TYPE_U8),
-    FOR_WORDS = TYPE_BIT(TYPE_I32) | TYPE_BIT(TYPE_U32)
+    FOR_WORDS = TYPE_BIT(TYPE_I32) | TYPE_BIT(TYPE_U32),
+    FOR_WIDE = TYPE_BIT(TYPE_I64) | TYPE_BIT(TYPE_U64) | TYPE_BIT(TYPE_F64)
 };
 
 /* clang-format off */
@@ -67,6 +68,12 @@ static const Helper helpers[] = {
      "    return @load(elements);\n"
      "}"},
     {"store_strided", FOR_ALL, 0, "void @@($T *to, int64_t stride, int64_t count, $V a) { @store_apart(to, stride, count, a); }"},
+    {"store_apart", FOR_WIDE, 0,
+     "void @@($T *to, int64_t stride, int64_t count, $V a) { /* few enough lanes to write out */\n"
+     "    if (count < $N) @store_each(to, stride, count, a);\n"
+     "    else if (stride == -1) @store(to - ($N - 1), @reversed(a));\n"
+     "    else $(each to[# * stride] = a[#]);\n"
+     "}"},
     {"store_apart", FOR_ALL, 0,
      "void @@($T *to, int64_t stride, int64_t count, $V a) {\n"
      "    if (stride == -1 && count >= $N) @store(to - ($N - 1), @reversed(a));\n"
