@@ -6,10 +6,13 @@ import textwrap
 import numpy as np
 import pytest
 
-MACHINES = ("scalar", "avx2")
+
+def own_machine(plait):
+    cpu = next(target for target in plait.json("targets")["targets"] if target["name"] == "cpu")
+    return next(machine["name"] for machine in cpu["machines"] if machine["default"])
 
 
-def plan(body):
+def plan(body, machine="avx2"):
     declarations = """
         inout A: f64[N, M]
         inout B: f64[N, M]
@@ -17,7 +20,7 @@ def plan(body):
         inout y: f64[N]
     """
     text = textwrap.dedent(declarations) + textwrap.dedent(body)
-    return f"plait-ir 1\nmodule f\nsizes N, M\nmachine avx2\n\nplan forward {{{text}\n}}\n"
+    return f"plait-ir 1\nmodule f\nsizes N, M\nmachine {machine}\n\nplan forward {{{text}\n}}\n"
 
 
 def inputs(rows, columns):
@@ -118,10 +121,30 @@ def test_generated_code_keeps_the_results_on_several_threads(plait):
     arrays = inputs(2100, 37)
     want = plait.run(plan(body), arrays)
     got = plait.run(
-        plan(body), arrays, target="cpu", env={"OMP_NUM_THREADS": 3, "OMP_WAIT_POLICY": "passive"}
+        plan(body, own_machine(plait)),
+        arrays,
+        target="cpu",
+        env={"OMP_NUM_THREADS": 3, "OMP_WAIT_POLICY": "passive"},
     )
     for name, array in want.items():
         np.testing.assert_allclose(got[name], array, rtol=1e-10)
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_integer_vectors_agree_with_numpy_forwards_backwards_and_in_columns(plait, bits):
+    source = f"""plait-ir 1\nmodule f\nsizes N\nmachine {own_machine(plait)}\nplan forward {{
+        input a: i{bits}[N]; input b: i{bits}[N]; output back: i{bits}[N]; output columns: i{bits}[N, 3]
+        map (i < N) {{ back[N - 1 - i] = max(abs(a[i]) << b[i], min(a[N - 1 - i] >> b[i], b[i])) }}
+        map (i < N) {{
+            columns[i, 0] = abs(a[i] * b[i] - 9_i{bits})
+            columns[i, 1] = a[i] >> 2_i{bits}; columns[i, 2] = b[i]
+        }}
+    }}"""
+    random = np.random.default_rng(0)
+    a, b = (random.integers(low, high, 77, f"int{bits}") for low, high in ((-999, 999), (0, 9)))
+    got = plait.run(source, {"a": a, "b": b}, target="cpu")
+    np.testing.assert_array_equal(got["back"][::-1], np.maximum(abs(a) << b, np.minimum(a[::-1] >> b, b)))
+    np.testing.assert_array_equal(got["columns"], np.stack([abs(a * b - 9), a >> 2, b], axis=1))
 
 
 def test_workers_are_counted_from_all_run_time_sizes(plait):
