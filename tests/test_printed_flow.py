@@ -140,3 +140,14 @@ def test_timers_count_every_turn_of_every_thread(plait, target):
         }"""
     printed = shell(program(build(plait, text, target=target), main))
     assert printed.splitlines() == ['all "of" it */|2|1', "inner|10022|1", "never|0|0"]
+
+
+def test_a_comparison_that_a_narrow_type_decides_gives_no_warning(plait):
+    text = scheduled(
+        "input x: u8[N]\noutput y: bool[N]\nloop i = 0..N { y[i] = 0 <= index(x[i]) & index(x[i]) < 200 }"
+    )
+    assert agrees(plait, text, {"x": np.array([0, 255], np.uint8)}, targets=["c"])["y"].tolist() == [
+        True,
+        False,
+    ]
+    quiet_code(plait, text)

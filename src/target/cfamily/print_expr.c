@@ -136,7 +136,10 @@ static Code own_code(Printer *printer, const Expr *expr) {
     const int lanes = op_info(expr->op)->class == CLASS_ACROSS ? last->lanes : expr->lanes;
     Code operands[3] = {0};
     for (int at = 0; at < expr->count; at++) operands[at] = expr_code(printer, expr->args[at], lanes);
-    return operation_code(unit, expr->op, (Shape){last->type, lanes}, operands);
+    /* GCC warns where a narrow type decides the comparison of an index; a helper hides that type. */
+    const bool by_helper = op_info(expr->op)->class == CLASS_COMPARE && last->type == TYPE_INDEX &&
+                           (expr->args[0]->op == OP_CAST || last->op == OP_CAST);
+    return operation_code(unit, expr->op, (Shape){by_helper ? TYPE_I64 : last->type, lanes}, operands);
 }
 
 /* Only loads are printed differently in a masked block. */
