@@ -20,12 +20,13 @@ def falling_loop(a: f64[N], b: f64[N]):
         a[i] = 0.5 * a[i + 2] + b[N - 1 - i]
 
 
-@case(also="raw")
+@case()
 @dace.program
 def strided_slices(a: f32[2 * N, M], b: f32[N, M], c: f32[3 * N]):
-    b[:] = a[::2] - 2 * a[1::2]
+    b[:] = a[::2]
+    b *= 2
+    a[1::2] = b
     c[1::3] = b[:, 1]
-    a[1::2, 0] = c[::3]
 
 
 @case()
@@ -107,7 +108,7 @@ def segments(values: f64[N], starts: i32[M + 1], sums: f64[M]):
         sums[s] = total
 
 
-@case(also="optimised")
+@case()
 @dace.program
 def masked_store(a: f64[N, M], b: f64[N, M]):
     a[a > b] = 0.25

@@ -12,20 +12,20 @@ def nonzero(random, shape, symbols):
     return random.integers(1, 9, shape) * random.choice([-1, 1], shape)
 
 
-def c_division(a, b, quotient, remainder):
-    """`/` and `%` in a tasklet are C's."""
-    remainder[:] = np.fmod(a, b)
+def divided(a, b, quotient, remainder):
+    """`//` and `%` in a tasklet are C's in DaCe 1.0, and Python's in 2.0."""
+    remainder[:] = np.fmod(a, b) if dace.__version__ < "2" else np.mod(a, b)
     quotient[:] = (a - remainder) // b
 
 
-@case(c_division, inputs={"b": nonzero})
+@case(divided, inputs={"b": nonzero})
 @dace.program
 def tasklet_division(a: i32[N], b: i32[N], quotient: i32[N], remainder: i32[N]):
     for i in dace.map[0:N]:
         with dace.tasklet:
             x << a[i]
             y << b[i]
-            q = x / y
+            q = x // y
             r = x % y
             q >> quotient[i]
             r >> remainder[i]

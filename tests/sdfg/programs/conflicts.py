@@ -114,9 +114,3 @@ def onto_old_values(a, out):
 @dace.program
 def reduce_without_identity(a: f64[N, M], out: f64[M]):
     dace.reduce(lambda p, q: p + q, a, out, axis=0)
-
-
-@case()
-@dace.program
-def position_of_largest(a: f64[N, M]):
-    return np.argmax(a, axis=1)

@@ -81,10 +81,12 @@ def branches_in_map(a: f64[N, M], b: f64[N, M]):
 
 @case()
 @dace.program
-def loop_in_map(a: f64[N, M]):
+def loop_in_map(a: f64[N, M], b: f64[N, M]):
     for i in dace.map[0:N]:
-        for j in range(1, M):
-            a[i, j] += a[i, j - 1]
+        running = 0.0
+        for j in range(M):
+            running = 0.5 * running + a[i, j]
+            b[i, j] = running
 
 
 @case(inputs={"keys": between(0, 50)})
