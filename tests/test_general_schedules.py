@@ -163,6 +163,13 @@ def test_both_products_with_a_matrix_take_one_sweep(plait):
     assert [kernel.count(" A[") for kernel in kernels] == [2, 0]
 
 
+def test_costly_work_on_a_row_s_own_element_is_done_once_for_the_row(plait):
+    body = "map (i < N, j < M - 1) { B[i, j] = sin(A[i, M - 2]) * x[j] }"
+    text = scheduled(plait, body, "share-values")
+    assert re.search(r"let \w+: f64 = sin\(.*\n\s*loop j = 0", text)
+    assert_keeps_results(plait, body)
+
+
 def test_the_next_row_is_fetched_during_the_second_sweep(plait):
     fetches = re.findall(r"prefetch (\w+)\[(.*)\]", scheduled(plait, BOTH_PRODUCTS, "prefetch"))
     assert [(name, "+ M" in offset) for name, offset in fetches] == [("A", True)]

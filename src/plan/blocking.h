@@ -1,5 +1,5 @@
 /* How one nest runs: the axis of its vectors, its register block, its panels and the order of its loops.
- * This is data; vectorise.c turns it into statements. */
+ * This is data; nest_loops.c turns it into statements. */
 #ifndef PLAIT_PLAN_BLOCKING_H
 #define PLAIT_PLAN_BLOCKING_H
 
@@ -48,6 +48,9 @@ bool completes_at_once(Context *ctx, const Stmt *nest, const Blocking *blocking,
 
 /* Whether the store's sums stay in registers during the innermost loops. */
 bool store_in_registers(const Blocking *blocking, const Stmt *store);
+
+/* Appends the loops. No extent may be negative, and each store that is still fresh must complete at once. */
+void write_nest_loops(Function *fn, Stmt *nest, Blocking blocking, Block *out);
 
 const char *blocking_text(Context *ctx, const Blocking *blocking);
 

@@ -176,6 +176,7 @@ static const Expr *rows_are_few(const Module *module, FewRows few) {
 
 static void append_run(Function *fn, Block run, Block *out) {
     Context *ctx = fn->module->ctx;
+    if (!run.count) return;
     const FewRows few = few_rows_in(fn->module, run);
     if (!few.extent) {
         block_append(ctx, out, run);

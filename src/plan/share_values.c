@@ -2,6 +2,7 @@
  * variable; and a load of what was just stored takes the stored value. Doing this here, where it is known
  * which buffers are apart, means that generated code needs no promises about aliasing. */
 #include "plan/access.h"
+#include "plan/invariants.h"
 #include "plan/passes.h"
 
 /* A load is compared with this many later stores before it is given up as stale. */
@@ -34,6 +35,7 @@ typedef struct {
     Table writes;  /* tensor to Writes */
     Table homes;   /* variable or created tensor to the Region that declares it */
     Table mutable; /* the variables that some set changes */
+    Table tested;  /* the loops that stand in a test that they run */
     int time;
     Pos pos;
 } Sharer;
@@ -216,7 +218,8 @@ static void share_inside(Sharer *sharer, Region *outer, Stmt *stmt, Block *block
     if (stmt->kind == STMT_LOOP || stmt->kind == STMT_MASKED)
         inner->passable = true, inner->uses = uses_in(ctx, *block);
     if (stmt->kind == STMT_LOOP) {
-        inner->may_be_empty = expr_integer_or(expr_sub(ctx, stmt->loop.end, stmt->loop.begin), 0) < 1;
+        inner->may_be_empty = !table_get(&sharer->tested, stmt) &&
+                              expr_integer_or(expr_sub(ctx, stmt->loop.end, stmt->loop.begin), 0) < 1;
         table_put(ctx, &sharer->homes, stmt->loop.var, inner);
     }
     share_block(sharer, inner, block);
@@ -256,7 +259,15 @@ static void share_stmt(Sharer *sharer, Region *region, Stmt *stmt) {
         block_visit(block_of(ctx, stmt), find_exit, &region->may_be_empty);
 }
 
+static Stmt *tested_if_that_pays(Sharer *sharer, Stmt *loop) {
+    Context *ctx = sharer->fn->module->ctx;
+    if (!loop_repays_a_test(ctx, loop) || !table_add(ctx, &sharer->tested, loop)) return loop;
+    const Expr *runs = expr_binary(ctx, OP_LT, loop->loop.begin, loop->loop.end);
+    return stmt_branch(ctx, STMT_IF, loop->pos, runs, block_of(ctx, loop));
+}
+
 static void share_block(Sharer *sharer, Region *region, Block *block) {
+    EACH (stmt, *block) *stmt = tested_if_that_pays(sharer, *stmt);
     EACH (stmt, *block) stmt_visit_exprs(*stmt, count_users, &(Visit){sharer, region});
     EACH (stmt, *block) {
         share_stmt(sharer, region, *stmt);
