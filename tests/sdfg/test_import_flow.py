@@ -133,11 +133,14 @@ def test_a_transient_sized_by_a_loop_spans_states(plait, target):
     assert sdfg.run(plait, target, total=np.zeros(1, np.int64), n=5)["total"][0] == 1 + 6 + 10
 
 
-def test_setzero_holds_each_time_that_the_state_runs(plait):
+@pytest.mark.parametrize("setzero", [True, False])
+def test_a_sum_starts_at_zero_each_time_that_its_state_runs(plait, setzero):
     sdfg = tracer()
     sdfg.container("sum", "int64[2]")
     state = sdfg.loop("k = 0", "k < 3", "k = k + 1").state()
-    total = state.access("sum", setzero=True)
+    total = state.access("sum", setzero=setzero)
+    if setzero:  # only the flag can zero what is also stored to
+        state.tasklet("y = 7", {}, {"y": "sum[0]"}, nodes={"y": total})
     state.tasklet("y = 2", {}, {"y": ("sum[1]", {"wcr": SUM})}, nodes={"y": total})
     state.tasklet("y = 10 * x + s", {"x": "trace[0]", "s": "sum[1]"}, {"y": "trace[0]"}, nodes={"s": total})
     assert traced(plait, sdfg) == 222
@@ -171,6 +174,12 @@ def test_the_interface_drops_what_only_sizes_arguments(plait):
     assert {name for name, unused in symbols.items() if not unused} == {"N", "P", "shift"}
     assert {name for name, unused in symbols.items() if unused} == {"L", "M", "Q"}
     assert "array c: f64[P, Q] strides [1, P]" in interface and "scalar s: f64 position 3" in interface
+
+
+def test_undefined_sizes_are_independent(plait):
+    sdfg = Sdfg({"?": "int32"}, a="float64[$?]", b="float64[$?]")
+    sdfg.state().copy("a", "b", "a[0:2] -> [1:3]")
+    assert sdfg.run(plait, a=np.ones(2), b=np.zeros(4))["b"].tolist() == [0, 1, 1, 0]
 
 
 def test_a_scalar_argument_is_passed_by_value(plait):

@@ -50,7 +50,13 @@ void note_dataflow_uses(SdfgReader *reader, FlowBlock *state) {
             Container *container = vertex->access.container;
             if (!container->first_access) container->first_access = vertex;
             bool written = false;
-            EACH (wire, vertex->in) written |= (*wire)->data != NULL;
+            EACH (wire, vertex->in) {
+                const VertexKind source = (*wire)->first->from->kind;
+                if (!(*wire)->data) continue;
+                written = true;
+                container->initialised |=
+                    !(*wire)->first->resolution || source == VERTEX_NESTED || source == VERTEX_LIBRARY;
+            }
             container->written |= written;
             container->inherits |= !written;
             note_use(reader, container, state, vertex->scope);
@@ -122,6 +128,8 @@ static void find_home(SdfgReader *reader, Container *container) {
     const bool in_one_state = container->users.count == 1 && !container->outside_dataflow;
     Sizing sizing = {reader, container, NULL};
     container_visit_names(container, note_variation, &sizing);
+    /* Programs that only ever add to a transient count on the zeros of new memory, which DaCe mostly gets. */
+    container->zeroed |= container->written && !container->initialised && !container->outside_dataflow;
     /* DaCe shares scratch memory that several maps use, and its threads then race for it. */
     container->is_private = !container->outside_maps && container->lifetime == LIVES_IN_SCOPE &&
                             (container->scopes.count == 1 || !container->inherits);

@@ -39,9 +39,10 @@ typedef struct {
     Vertex *first_access;
     Vertices scopes; /* for each outermost map that uses it, the innermost map around those uses */
     bool outside_maps, outside_dataflow, written, zeroed;
-    bool inherits;   /* some access node reads what none of its own edges wrote */
-    bool is_private; /* each iteration of those maps has its own */
-    bool varies;     /* its layout uses a name that has no value yet when its SDFG starts */
+    bool initialised; /* some edge stores to it without resolving a conflict, or may */
+    bool inherits;    /* some access node reads what none of its own edges wrote */
+    bool is_private;  /* each iteration of those maps has its own */
+    bool varies;      /* its layout uses a name that has no value yet when its SDFG starts */
 } Container;
 typedef VEC(Container *) Containers;
 

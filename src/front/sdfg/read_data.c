@@ -82,6 +82,19 @@ static void read_layout(SdfgReader *reader, const json_t *attributes, Container 
         DAMAGED(reader, "the shape has %d axes, but there are %d offsets", rank, container->offset.count);
 }
 
+/* Each size that DaCe leaves undefined is a symbol of its own, which only sizes the argument. */
+static void name_undefined_sizes(SdfgReader *reader, Container *argument) {
+    for (int axis = 0; axis < argument->shape.count; axis++) {
+        const Ast *size = argument->shape.at[axis];
+        if (size->kind != AST_NAME || strcmp(size->name, "?") != 0) continue;
+        Ast *named = NEW(reader->ctx, Ast);
+        *named = (Ast){.kind = AST_NAME,
+                       .type = TYPE_I64,
+                       .name = intern(reader->ctx, format(reader->ctx, "%s_size_%d", argument->name, axis))};
+        argument->shape.at[axis] = named;
+    }
+}
+
 static Container *read_container(SdfgReader *reader, const char *name, const json_t *json) {
     Container *container = NEW(reader->ctx, Container);
     container->name = intern(reader->ctx, name);
@@ -101,6 +114,7 @@ static Container *read_container(SdfgReader *reader, const char *name, const jso
     if (container->refusal) return container;
     container->is_view &= container->transient; /* an argument is given its memory */
     read_layout(reader, attributes, container);
+    if (!container->transient && !reader->program->outer) name_undefined_sizes(reader, container);
     container->storage = read_storage(reader, attributes);
     container->lifetime = read_lifetime(reader, attributes);
     return container;
