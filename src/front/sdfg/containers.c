@@ -62,8 +62,8 @@ Layout container_layout(Site *site, const Container *container) {
         for (int at = 0; at < layout.shape.count; at++) layout.axis_of[at] = -1;
     } else if (container->start_offset || !find_dense_order(ctx, &layout, private)) {
         layout.is_strided = true;
-        layout.axes.count = 1;
-        layout.axes.at[0] = span_of(site, container, &layout);
+        layout.axes.count = 0;
+        PUSH(ctx, layout.axes, span_of(site, container, &layout));
     }
     return layout;
 }
@@ -132,9 +132,8 @@ static View respelled(Site *site, const Container *container, View view) {
     EACH (stride, container->strides)
         if (!names_are_known(site, *stride)) return view;
     if (view.origin.count < 2 || !container->strides.count) return view;
-    const Exprs strides = container_strides(site, container), pitches = view.pitches;
-    view.pitches = (Exprs){0};
-    EACH (pitch, pitches) PUSH(site->ctx, view.pitches, *pitch);
+    const Exprs strides = container_strides(site, container);
+    view.pitches = exprs_copied(site->ctx, view.pitches);
     for (int at = 0; at < strides.count; at++)
         if (!expr_equals(view.dimensions.at[at].extent, 1))
             view.pitches.at[view.dimensions.at[at].axis] = strides.at[at];
@@ -216,7 +215,6 @@ View access_view(Site *site, const Vertex *access) {
 }
 
 View wire_view(Site *site, const Wire *wire, bool at_source, bool sized) {
-    Context *ctx = site->ctx;
     const Vertex *end = at_source ? wire->first->from : wire->last->to;
     const bool is_access = end->kind == VERTEX_ACCESS;
     const Container *container = is_access ? end->access.container : wire->data;
@@ -229,14 +227,5 @@ View wire_view(Site *site, const Wire *wire, bool at_source, bool sized) {
         REFUSE(site, "'%s' has %d axes, but a memlet gives it %d", container->name, container->shape.count,
                subset.count);
     if (subset.count) return view_select(site, whole, wire->dynamic ? NULL : container, subset, sized);
-    View all = whole;
-    all.origin = (Exprs){0};
-    EACH (subscript, whole.origin) PUSH(ctx, all.origin, *subscript);
-    for (int at = 0; at < container->offset.count; at++) {
-        const Dimension dimension = whole.dimensions.at[at];
-        if (dimension.axis < 0) continue;
-        const Expr *shift = expr_mul(ctx, index_of(site, container->offset.at[at]), dimension.step);
-        all.origin.at[dimension.axis] = expr_sub(ctx, all.origin.at[dimension.axis], shift);
-    }
-    return all;
+    return view_from_first_element(site, whole, container);
 }

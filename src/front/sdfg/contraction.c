@@ -14,18 +14,18 @@ static void add_indices(Site *site, Indices *indices, const Operand *operand, co
         const Expr *extent = operand->view.dimensions.at[at].extent;
         if (operand->view.dimensions.at[at].single || strchr(indices->letters, letter)) continue;
         /* The factors' sizes count, since DaCe may be given no symbols for the result's. */
-        for (int factor = whole->factors.count - 1; factor >= 0; factor--) {
-            const Operand *other = &whole->factors.at[factor];
+        const Expr *given = NULL;
+        EACH (other, whole->factors) {
             const char *found = strchr(other->letters, letter);
             if (!found || other->view.dimensions.at[found - other->letters].single) continue;
             const Expr *size = other->view.dimensions.at[found - other->letters].extent;
             if (expr_integer_or(expr_sub(site->ctx, size, extent), 0))
                 REFUSE(site, "the sizes of '%s' and of the other operands do not fit together",
                        other->view.tensor->name);
-            extent = size;
+            if (!given) given = size;
         }
         indices->letters[indices->axes.count] = letter;
-        PUSH(site->ctx, indices->axes, site_axis(site, (const char[]){letter, 0}, extent));
+        PUSH(site->ctx, indices->axes, site_axis(site, (const char[]){letter, 0}, given ? given : extent));
     }
 }
 

@@ -71,6 +71,7 @@ static void bind_output(Foreign *foreign, const Vertex *vertex, const Connector 
     Wires wires = {0};
     EACH (wire, vertex->out)
         if ((*wire)->from_connector == connector->name) PUSH(site->ctx, wires, *wire);
+    if (!wires.count) REFUSE(site, "its connector '%s' has no edge", connector->name);
     const Wire *wire = wires.at[0];
     const View view = connector_view(site, wire, false, connector->type);
     const bool converts = connector->type != TYPE_AUTO && connector->type != view.tensor->type;

@@ -173,10 +173,13 @@ void bind_local(Site *site, const char *name, Typed value);
 
 /* ---- views.c, containers.c ---- */
 
+Exprs exprs_copied(Context *ctx, Exprs list);
 View view_of_tensor(Context *ctx, Tensor *tensor);
 View view_select(Site *site, View whole, const Container *container, Subset subset, bool sized);
 /* How the container sees the memory from the first element of `part` on. */
 View view_reinterpret(Site *site, View part, const Container *container);
+/* All of a container, whose subscripts its `offset` shifts. */
+View view_from_first_element(Site *site, View whole, const Container *container);
 View view_squeezed(Context *ctx, View view);
 const Expr *view_at(Context *ctx, View view, const Expr *const *indices); /* NULL for the first element */
 const Expr *view_at_axes(Context *ctx, View view, Axes axes);

@@ -22,7 +22,9 @@ static Vertices sorted_vertices(SdfgReader *reader, const FlowBlock *state) {
     int *waiting = NEW_ARRAY(ctx, int, state->vertices.count),
         *followed = NEW_ARRAY(ctx, int, state->vertices.count);
     bool *placed = NEW_ARRAY(ctx, bool, state->vertices.count);
-    Vertices order = {0}, stack = {0};
+    const int count = state->vertices.count;
+    Vertices order = {NEW_ARRAY(ctx, Vertex *, count), 0, count},
+             stack = {NEW_ARRAY(ctx, Vertex *, count), 0, count};
     EACH (vertex, state->vertices) waiting[vertex->id] = vertex->in.count;
     EACH (source, state->vertices) {
         for (Vertex *next = source->in.count ? NULL : source; next || stack.count;) {
@@ -92,11 +94,12 @@ static Wire *continuation(SdfgReader *reader, const Vertex *border, const char *
 }
 
 static void trace_paths(SdfgReader *reader, Vertices order) {
-    EACH (vertex, order)
-        EACH (each, (*vertex)->out) {
+    for (int at = 0; at < order.count; at++)
+        EACH (each, order.at[at]->out) {
             Wire *wire = *each;
-            const bool passes = is_border(*vertex) && (wire->data || wire->from_connector);
-            wire->first = passes ? continuation(reader, *vertex, wire->from_connector, false)->first : wire;
+            const bool passes = is_border(wire->from) && (wire->data || wire->from_connector);
+            wire->first =
+                passes ? continuation(reader, wire->from, wire->from_connector, false)->first : wire;
         }
     for (int at = order.count - 1; at >= 0; at--)
         EACH (each, order.at[at]->in) {
@@ -197,7 +200,7 @@ static void check_vertex(SdfgReader *reader, Vertex *vertex) {
 
 void order_state(SdfgReader *reader, FlowBlock *state) {
     const Vertices order = sorted_vertices(reader, state);
-    EACH (vertex, order) place_in_scope(reader, state, *vertex);
+    for (int at = 0; at < order.count; at++) place_in_scope(reader, state, order.at[at]);
     EACH (vertex, state->vertices) {
         reader->pos = vertex->pos;
         if (vertex->kind == VERTEX_ENTRY && !vertex->map.exit) DAMAGED(reader, "the map has no exit");

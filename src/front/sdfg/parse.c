@@ -69,7 +69,8 @@ const Sdfg *sdfg_parse(Context *ctx, const Source *source) {
     Sdfg *sdfg = NEW(ctx, Sdfg);
     Source *file = NEW(ctx, Source);
     file->path = source->path;
-    SdfgReader reader = {.ctx = ctx, .path = source->path, .sdfg = sdfg, .within = "", .pos = {file}};
+    SdfgReader reader = {
+        .ctx = ctx, .path = source->path, .sdfg = sdfg, .within = "", .pos = {.source = file}};
     for (int part = 0; part < FOREIGN_COUNT; part++) reader.foreign[part].ctx = ctx;
     const char *version = member_text(&reader, json, "dace_version", "2");
     sdfg->before_2_0 = (version[0] == '0' || version[0] == '1') && version[1] == '.';

@@ -40,7 +40,8 @@ static Typed repeated(Site *site, const Vertex *vertex, View out, const Expr *co
     if (!vertex->library->axes.count) return typed(broadcast_element(site, in, out, indices));
     const int added = named_axis(site, vertex->library, out);
     const Expr *others[MAX_RANK] = {0};
-    View without = {0};
+    View without = {
+        .dimensions = {NEW_ARRAY(site->ctx, Dimension, out.dimensions.count), 0, out.dimensions.count}};
     for (int at = 0; at < out.dimensions.count; at++) {
         if (at == added) continue;
         others[without.dimensions.count] = indices[at];

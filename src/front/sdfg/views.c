@@ -1,24 +1,35 @@
 /* Views: subsets of them, other shapes and strides over their memory, and their elements as subscripts. */
 #include "front/sdfg/importer.h"
 
+static Exprs repeated(Context *ctx, const Expr *value, int count) {
+    const Exprs list = {NEW_ARRAY(ctx, const Expr *, count), count, count};
+    for (int at = 0; at < count; at++) list.at[at] = value;
+    return list;
+}
+
 View view_of_tensor(Context *ctx, Tensor *tensor) {
     const Expr *one = expr_index(ctx, 1);
-    View view = {.tensor = tensor};
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        PUSH(ctx, view.origin, expr_index(ctx, 0));
-        PUSH(ctx, view.pitches, one);
+    View view = {
+        tensor, repeated(ctx, expr_index(ctx, 0), tensor->rank), repeated(ctx, one, tensor->rank), {0}};
+    for (int axis = 0; axis < tensor->rank; axis++)
         PUSH(ctx, view.dimensions, (Dimension){tensor->shape[axis], one, axis, tensor->shape[axis] == one});
-    }
     for (int axis = tensor->rank - 2; axis >= 0; axis--)
         view.pitches.at[axis] = expr_mul(ctx, view.pitches.at[axis + 1], tensor->shape[axis + 1]);
     return view;
 }
 
-/* The same first element, in an origin of its own, and no dimensions. */
-static View at_origin(Context *ctx, View view) {
-    View start = {.tensor = view.tensor, .pitches = view.pitches};
-    EACH (subscript, view.origin) PUSH(ctx, start.origin, *subscript);
-    return start;
+Exprs exprs_copied(Context *ctx, Exprs list) {
+    const Exprs copy = repeated(ctx, NULL, list.count);
+    for (int at = 0; at < list.count; at++) copy.at[at] = list.at[at];
+    return copy;
+}
+
+/* The same first element, in an origin of its own, and room for that many dimensions. */
+static View at_origin(Context *ctx, View view, int rank) {
+    return (View){view.tensor,
+                  exprs_copied(ctx, view.origin),
+                  view.pitches,
+                  {NEW_ARRAY(ctx, Dimension, rank), 0, rank}};
 }
 
 static void advance(Context *ctx, const Expr **subscripts, Dimension dimension, const Expr *steps) {
@@ -49,7 +60,7 @@ static bool range_is_single(Site *site, const Range *range) {
 
 View view_select(Site *site, View whole, const Container *container, Subset subset, bool sized) {
     Context *ctx = site->ctx;
-    View part = at_origin(ctx, whole);
+    View part = at_origin(ctx, whole, subset.count);
     for (int at = 0; at < subset.count; at++) {
         const Range *range = &subset.at[at];
         Dimension dimension = whole.dimensions.at[at];
@@ -132,7 +143,7 @@ View view_reinterpret(Site *site, View part, const Container *container) {
     Context *ctx = site->ctx;
     const Exprs strides = container_strides(site, container);
     const Expr *one = expr_index(ctx, 1);
-    View view = at_origin(ctx, part);
+    View view = at_origin(ctx, part, container->shape.count);
     if (container->type != part.tensor->type)
         REFUSE(site, "'%s' reinterprets %s as %s, which is not supported", container->name,
                dtype_name(part.tensor->type), dtype_name(container->type));
@@ -141,13 +152,20 @@ View view_reinterpret(Site *site, View part, const Container *container) {
         PUSH(ctx, view.dimensions, (Dimension){extent, one, -1, extent == one});
     }
     if (!follow_axes(ctx, part, &view, strides)) {
-        view.origin = view.pitches = (Exprs){0};
-        PUSH(ctx, view.origin, view_pointer(ctx, part).offset);
-        PUSH(ctx, view.pitches, one);
+        view.origin = repeated(ctx, view_pointer(ctx, part).offset, 1);
+        view.pitches = repeated(ctx, one, 1);
     }
     for (int at = 0; at < container->offset.count; at++)
         advance(ctx, view.origin.at, view.dimensions.at[at], index_of(site, container->offset.at[at]));
     return view;
+}
+
+View view_from_first_element(Site *site, View whole, const Container *container) {
+    whole.origin = exprs_copied(site->ctx, whole.origin);
+    for (int at = 0; at < container->offset.count; at++)
+        advance(site->ctx, whole.origin.at, whole.dimensions.at[at],
+                expr_times(site->ctx, index_of(site, container->offset.at[at]), -1));
+    return whole;
 }
 
 View view_squeezed(Context *ctx, View view) {
