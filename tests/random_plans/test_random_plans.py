@@ -9,7 +9,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from plans import WRITTEN, generate
+from plan_expressions import WRITTEN
+from plans import generate
 
 from conftest import BUILD, HANG_SECONDS
 
