@@ -76,6 +76,18 @@ def test_a_shape_from_data_gets_memory_that_grows(plait, around):
     quiet_code(plait, text)
 
 
+@pytest.mark.parametrize("unused", ["", "unused"])
+def test_a_size_that_callers_leave_out_is_no_bound(plait, unused):
+    body = """
+        input counts: i64[N]
+        output y: f64[]
+        let n = min(index(counts[0]), N)
+        create t: f64[n]
+        y[] = t[0]"""
+    interface = f"interface {{\nsymbol N: i32 {unused}\narray counts: i64\narray y: f64\n}}"
+    assert ("create t" in hoisted(plait, scheduled(body, tail=interface))) == bool(unused)
+
+
 def test_a_negative_extent_takes_no_room_from_others(plait):
     text = scheduled("""
         output y: f64[N]

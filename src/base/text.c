@@ -59,6 +59,7 @@ static size_t join_strings(char *out, const char *format, va_list arguments) {
         const char *part = converts ? va_arg(arguments, const char *) : at;
         if (!part) part = "(null)";
         const size_t bytes = converts ? strlen(part) : strcspn(at, "%");
+        /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): the memory is zeroed */
         if (out) memcpy(out + length, part, bytes);
         length += bytes;
         at += converts ? 2 : bytes;

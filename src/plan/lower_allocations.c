@@ -21,18 +21,18 @@ static void explain_placement(const Function *fn, const Placement *placement) {
 
 /* A long offset gets a name, from which the next ones count: else the code would grow as the slots squared.
  */
-static Exprs slot_offsets(Function *fn, const Pool *pool, const Expr *offset, Block *out) {
+static const Expr **slot_offsets(Function *fn, const Pool *pool, const Expr *offset, Block *out) {
     enum { LONG_OFFSET = 64 }; /* expression nodes */
     Context *ctx = fn->module->ctx;
-    Exprs offsets = {0};
-    EACH (bytes, pool->slots) {
+    const Expr **offsets = NEW_ARRAY(ctx, const Expr *, pool->slots.count);
+    for (int slot = 0; slot < pool->slots.count; slot++) {
         if (offset->size > LONG_OFFSET) {
             const Expr *name = function_fresh_var(fn, "offset", TYPE_INDEX, 1);
             PUSH(ctx, *out, stmt_assign(ctx, STMT_LET, NOWHERE, name, offset));
             offset = name;
         }
-        PUSH(ctx, offsets, offset);
-        offset = expr_add(ctx, offset, *bytes);
+        offsets[slot] = offset;
+        offset = expr_add(ctx, offset, pool->slots.at[slot]);
     }
     return offsets;
 }
@@ -40,11 +40,11 @@ static Exprs slot_offsets(Function *fn, const Pool *pool, const Expr *offset, Bl
 static void allocate_pool(Function *fn, const Pool *pool, const Expr *start, Block *block) {
     Context *ctx = fn->module->ctx;
     Block out = {0};
-    const Exprs offsets = slot_offsets(fn, pool, start, &out);
+    const Expr **offsets = slot_offsets(fn, pool, start, &out);
     EACH (placement, pool->placements) {
         PUSH(ctx, out, stmt_new(ctx, STMT_ALLOCATE, placement->tensor->pos));
         LAST(out)->allocate.tensor = placement->tensor;
-        LAST(out)->allocate.offset = offsets.at[placement->slot];
+        LAST(out)->allocate.offset = offsets[placement->slot];
         explain_placement(fn, placement);
     }
     block_append(ctx, &out, *block);

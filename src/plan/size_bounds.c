@@ -2,6 +2,7 @@
 #include "plan/size_bounds.h"
 
 #include "base/text.h"
+#include "ir/interface.h"
 
 enum { MAX_BOUND_SIZE = 512 }; /* expression nodes */
 
@@ -79,15 +80,25 @@ const Expr *at_least_zero(Context *ctx, const Expr *extent) {
                                                       : expr_binary(ctx, OP_MAX, extent, expr_index(ctx, 0));
 }
 
+/* The rank is no size, and DaCe's C interface has only a huge stand-in for a size that it leaves out. */
+static const Expr *without_false_sizes(Context *ctx, const Expr *expr, void *data) {
+    (void)ctx;
+    const Module *module = ((Surroundings *)data)->fn->module;
+    if (expr->op != OP_VAR) return expr;
+    const InterfaceItem *item = module->interface ? interface_parameter(module->interface, expr->name) : NULL;
+    const bool is_false = (item && item->unused) || (module->ranks && expr == module_rank(module));
+    return is_false ? unknown_like(data, expr) : expr;
+}
+
 static const Expr *bound_in_sizes(Surroundings *around, const Expr *extent, bool roughly) {
     Context *ctx = around->fn->module->ctx;
-    const Expr *bound = settled(around, extent), *rank = module_rank(around->fn->module);
+    const Expr *bound = settled(around, extent);
     for (const Expr *var; (var = innermost_variable(around, bound));) {
         const Expr *rough = roughly ? bound_at_zero(around, bound, var) : NULL;
         bound = rough ? rough : bound_without(around, bound, var);
         if (!bound || bound->size > extent->size + MAX_BOUND_SIZE) return NULL;
     }
-    if (around->fn->module->ranks) bound = expr_replace(ctx, bound, rank, unknown_like(around, rank));
+    bound = expr_rewrite(&(Rewrite){.ctx = ctx, .rule = without_false_sizes, .data = around}, bound);
     return bound->loads ? index_bound(ctx, bound, (Axes){0}, BOUND_UPPER) : bound;
 }
 
