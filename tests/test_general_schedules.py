@@ -175,6 +175,12 @@ def test_the_next_row_is_fetched_during_the_second_sweep(plait):
     assert [(name, "+ M" in offset) for name, offset in fetches] == [("A", True)]
 
 
+@pytest.mark.parametrize(("value", "fetches"), [("A[i, j] * x[j]", True), ("A[i, j] * B[i, j]", False)])
+def test_a_lone_sweep_fetches_its_next_row_only_if_it_has_one_stream(plait, value, fetches):
+    text = scheduled(plait, f"map (i < N, j < M) {{ y[i] += {value} }}", "prefetch")
+    assert ("prefetch A[" in text) == fetches
+
+
 def test_rows_of_unknown_length_that_follow_each_other_take_one_loop(plait):
     text = scheduled(plait, "map (i < N, j < M) on one_thread { y[0] += A[i, j] }", "vectorise")
     assert "loop i" not in text and "..M * N" in text

@@ -1,5 +1,6 @@
 /* Prefetching for rows whose length is left to run time. A row that goes through several sweeps comes from
- * memory in the first; the heaviest of the others fetches the next row meanwhile. */
+ * memory in the first; the heaviest of the others fetches the next row meanwhile. A lone sweep does so itself
+ * if it has only one stream, which would not keep a core's loads busy. */
 #include "plan/prefetch_rows.h"
 #include "plan/metadata.h"
 #include "plan/nest.h"
@@ -49,6 +50,26 @@ static const Expr *next_row(Context *ctx, const Stmt *rows, const Stmt *sweep, c
     return expr_add(ctx, offset, stride);
 }
 
+/* The first elements of the next rows that the sweep will read. `streams` also counts those that it writes.
+ */
+static Exprs next_rows(Context *ctx, const Stmt *rows, Stmt *sweep, int *streams) {
+    const Exprs outside = free_symbols(ctx, rows->body);
+    const Accesses accesses = all_accesses(ctx, sweep);
+    Exprs starts = {0};
+    Table seen = {0};
+    EACH (access, accesses) {
+        const Expr *start = access->place && !table_get(&seen, access->tensor)
+                                ? next_row(ctx, rows, sweep, access->place, outside)
+                                : NULL;
+        if (!start) continue;
+        table_add(ctx, &seen, access->tensor);
+        ++*streams;
+        if (!access->writes && starts.count < MAX_STREAMS)
+            PUSH(ctx, starts, expr_load(ctx, access->tensor, &start, 1));
+    }
+    return starts;
+}
+
 static void fetch_along(Context *ctx, Stmt *host, Tensor *tensor, const Expr *start) {
     const int64_t line = LINE_BYTES / dtype_bytes(tensor->type);
     for (int64_t ahead = 0; ahead < host->loop.step && ahead < MAX_LINES_PER_ITERATION * line;
@@ -63,19 +84,15 @@ void prefetch_next_row(Function *fn, const Stmt *kernel, Stmt *rows) {
     Context *ctx = fn->module->ctx;
     Block sweeps = {0};
     if (rows->kind == STMT_LOOP && rows->loop.step == 1) find_sweeps(ctx, rows->body, &sweeps);
-    if (sweeps.count < 2) return;
-    Stmt *first = sweeps.at[0], *host = sweeps.at[1];
+    if (!sweeps.count) return;
+    Stmt *first = sweeps.at[0], *host = sweeps.at[sweeps.count > 1];
     for (int at = 2; at < sweeps.count; at++)
         if (work_per_element(sweeps.at[at]) > work_per_element(host)) host = sweeps.at[at];
-    const Exprs outside = free_symbols(ctx, rows->body);
-    const Accesses accesses = all_accesses(ctx, first);
-    Table seen = {0};
     int streams = 0;
-    EACH (access, accesses) {
-        if (access->writes || !access->place || !table_add(ctx, &seen, access->tensor)) continue;
-        const Expr *start = next_row(ctx, rows, first, access->place, outside);
-        if (!start || ++streams > MAX_STREAMS) continue;
-        fetch_along(ctx, host, access->tensor, start);
-        remark(fn, TOPIC_SCHEDULE, kernel->kernel.name, access->tensor, "its next row is prefetched");
+    const Exprs fetched = next_rows(ctx, rows, first, &streams);
+    if (host == first && streams > 1) return;
+    EACH (start, fetched) {
+        fetch_along(ctx, host, (*start)->tensor, (*start)->args[0]);
+        remark(fn, TOPIC_SCHEDULE, kernel->kernel.name, (*start)->tensor, "its next row is prefetched");
     }
 }

@@ -4,7 +4,7 @@
 
 #include "ir/plan.h"
 
-/* Does nothing unless the statement is a loop over the rows of a tile, with several sweeps along each. */
+/* Does nothing unless the statement is a loop over the rows of a tile, with sweeps along each. */
 void prefetch_next_row(Function *fn, const Stmt *kernel, Stmt *rows);
 
 #endif
