@@ -88,6 +88,7 @@ def test_errors_name_the_state_and_the_node(plait, path, value, node, message):
         ("import os", "`import` is not supported"),
         ("if x:\n    y = 1\n  y = 2", "indentation"),
         pytest.param("y = " + "(" * 50_000 + "x", "nests more than 250 deep", id="brackets"),
+        pytest.param("y = " + "(0 < " * 60 + "x" + " < 1)" * 60, "too long", id="chains"),
         pytest.param("y = x" + " + x" * 50_000, "more than 1000 operations deep", id="terms"),
     ],
 )

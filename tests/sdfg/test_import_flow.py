@@ -133,6 +133,24 @@ def test_a_transient_sized_by_a_loop_spans_states(plait, target):
     assert sdfg.run(plait, target, total=np.zeros(1, np.int64), n=5)["total"][0] == 1 + 6 + 10
 
 
+@pytest.mark.parametrize("as_states", [False, True])
+def test_a_transient_of_a_computed_size_lasts_through_a_loop(plait, as_states):
+    sdfg = tracer()
+    sdfg.container("row", "int64[m]")
+    guard = sdfg.state(assign={"m": "n + 1"})
+    if as_states:
+        guard = sdfg.state(assign={"k": "0"})
+        sdfg.state("end", when="k >= m")
+    body = sdfg if as_states else sdfg.loop("k = 0", "k < m", "k = k + 1")
+    write = body.state(**({"after": guard, "when": "k < m"} if as_states else {}))
+    write.tasklet("y = k + 1", {}, {"y": "row[k]"})
+    read = body.state()
+    read.tasklet("y = 10 * x + r", {"x": "trace[0]", "r": "row[Max(k - 1, 0)]"}, {"y": "trace[0]"})
+    if as_states:
+        sdfg.edge(read, guard, assign={"k": "k + 1"})
+    assert traced(plait, sdfg, n=3) == 1123
+
+
 @pytest.mark.parametrize("setzero", [True, False])
 def test_a_sum_starts_at_zero_each_time_that_its_state_runs(plait, setzero):
     sdfg = tracer()

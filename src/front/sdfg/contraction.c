@@ -101,7 +101,7 @@ void import_contraction(Site *site, const Contraction *whole) {
         whole->resolution && !has_addend && reducer_of(whole->resolution, out.tensor->type) == OP_ADD;
     bool staged = whole->resolution && !accumulates;
     EACH (factor, whole->factors) staged |= views_may_overlap(site->ctx, out, factor->view);
-    if (has_addend && view_pointer(site->ctx, out).offset != view_pointer(site->ctx, whole->addend).offset)
+    if (has_addend && !views_coincide(out, whole->addend))
         staged |= views_may_overlap(site->ctx, out, whole->addend);
     const View result = staged ? view_scratch(site, "product", out, out.tensor->type) : out;
     if (has_addend) start_from_addend(site, whole, result);

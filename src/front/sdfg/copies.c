@@ -156,7 +156,7 @@ bool views_may_overlap(Context *ctx, View a, View b) {
     return true;
 }
 
-static bool same_elements(View a, View b) {
+bool views_coincide(View a, View b) {
     if (a.tensor != b.tensor || a.origin.count != b.origin.count || a.dimensions.count != b.dimensions.count)
         return false;
     for (int axis = 0; axis < a.origin.count; axis++)
@@ -169,7 +169,7 @@ static bool same_elements(View a, View b) {
 }
 
 static void copy_squeezed(Site *site, View to, View from, const Ast *resolution, bool source_leads) {
-    if (!resolution && same_elements(to, from)) return;
+    if (!resolution && views_coincide(to, from)) return;
     if (!view_is_single(source_leads ? from : to) && views_may_overlap(site->ctx, to, from)) {
         const View staged = view_scratch(site, "staged", source_leads ? from : to, from.tensor->type);
         copy_elements(site, staged, from, NULL, source_leads);

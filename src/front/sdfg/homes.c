@@ -82,52 +82,86 @@ static FlowBlock *common_anchor(FlowBlock *a, FlowBlock *b) {
     return common_dominator(a, b);
 }
 
-static bool leaving_assigns(const FlowBlock *block, const char *name) {
-    EACH (transition, block->out)
-        if (assigned_value(transition->assignments, name)) return true;
-    return false;
-}
-
-static bool assigns_inside(const FlowBlock *block, const char *name) {
-    if (assigned_value(block->init, name) || assigned_value(block->update, name)) return true;
-    EACH (inner, block->blocks)
-        if (leaving_assigns(*inner, name) || assigns_inside(*inner, name)) return true;
-    return false;
-}
-
 typedef struct {
     SdfgReader *reader;
-    Container *container;
-    const FlowBlock *anchor;
+    Names symbols;   /* in a container's layout, that edges or loops assign */
+    bool reads_data; /* the layout also uses a container that is written */
 } Sizing;
 
 static void note_variation(const Ast *named, void *data) {
-    const Sizing *sizing = data;
+    Sizing *sizing = data;
     const Program *program = sizing->reader->program;
     const Symbol *symbol = symbol_named(program, named->name);
     const Container *container = container_named(program, named->name);
-    sizing->container->varies |= (symbol && symbol->assigned) || (container && container->written);
+    if (symbol && symbol->assigned) PUSH(sizing->reader->ctx, sizing->symbols, named->name);
+    sizing->reads_data |= container && container->written;
 }
 
-static void require_size_known(const Ast *named, void *data) {
-    const Sizing *sizing = data;
+static bool assigns_any(Assignments assignments, Names symbols) {
+    EACH (name, symbols)
+        if (assigned_value(assignments, *name)) return true;
+    return false;
+}
+
+static bool leaving_assigns(const FlowBlock *block, Names symbols) {
+    EACH (transition, block->out)
+        if (assigns_any(transition->assignments, symbols)) return true;
+    return false;
+}
+
+static bool assigns_inside(const FlowBlock *block, Names symbols) {
+    if (assigns_any(block->init, symbols) || assigns_any(block->update, symbols)) return true;
+    EACH (inner, block->blocks)
+        if (leaving_assigns(*inner, symbols) || assigns_inside(*inner, symbols)) return true;
+    return false;
+}
+
+/* In a region with cycles, the last block before the anchor that the symbols are assigned on the way into,
+ * unless they are also assigned elsewhere. Else the anchor. */
+static FlowBlock *before_cycles(FlowBlock *anchor, Names symbols) {
+    FlowBlock *latest = anchor->parent->blocks.at[0];
+    bool cycles = false;
+    EACH (block, anchor->parent->blocks) {
+        if (assigns_inside(*block, symbols)) return anchor;
+        EACH (edge, (*block)->out) {
+            cycles |= edge->to->number <= (*block)->number;
+            if (!assigns_any(edge->assignments, symbols)) continue;
+            if (common_dominator(edge->to, anchor) != edge->to) return anchor;
+            if (edge->to->number > latest->number) latest = edge->to;
+        }
+    }
+    return cycles ? latest : anchor;
+}
+
+/* Values may pass from one iteration to the next, in the loops that leave the size alone. */
+static FlowBlock *before_loops(FlowBlock *anchor, Names symbols) {
+    FlowBlock *outermost = anchor;
+    for (FlowBlock *around = anchor->parent; around->parent && !assigns_inside(around, symbols);
+         around = around->parent)
+        if (around->kind == FLOW_LOOP) outermost = around;
+    return before_cycles(outermost, symbols);
+}
+
+static FlowBlock *varying_home(const Container *container, const Sizing *sizing, bool in_one_state) {
+    FlowBlock *anchor = container->users.at[0];
     bool anchor_uses = false;
-    EACH (user, sizing->container->users) anchor_uses |= *user == sizing->anchor;
-    const bool only_leads_on = sizing->anchor->kind == FLOW_STATE && !anchor_uses;
-    if (!assigns_inside(sizing->anchor, named->name) &&
-        !(only_leads_on && leaving_assigns(sizing->anchor, named->name)))
-        return;
-    sizing->reader->pos = sizing->anchor->pos;
-    DAMAGED(sizing->reader, "'%s' must exist from here on, but '%s' in its size is assigned later",
-            sizing->container->name, named->name);
+    EACH (user, container->users) anchor = common_anchor(anchor, *user);
+    EACH (user, container->users) anchor_uses |= *user == anchor;
+    if (assigns_inside(anchor, sizing->symbols) ||
+        (anchor->kind == FLOW_STATE && !anchor_uses && leaving_assigns(anchor, sizing->symbols))) {
+        sizing->reader->pos = anchor->pos;
+        DAMAGED(sizing->reader, "'%s' must exist from here on, but a symbol in its size is assigned later",
+                container->name);
+    }
+    return in_one_state || sizing->reads_data ? anchor : before_loops(anchor, sizing->symbols);
 }
 
 static void find_home(SdfgReader *reader, Container *container) {
     Context *ctx = reader->ctx;
-    FlowBlock *anchor = container->users.at[0];
     const bool in_one_state = container->users.count == 1 && !container->outside_dataflow;
-    Sizing sizing = {reader, container, NULL};
+    Sizing sizing = {.reader = reader};
     container_visit_names(container, note_variation, &sizing);
+    container->varies = sizing.symbols.count || sizing.reads_data;
     /* Programs that only ever add to a transient count on the zeros of new memory, which DaCe mostly gets. */
     container->zeroed |= container->written && !container->initialised && !container->outside_dataflow;
     /* DaCe shares scratch memory that several maps use, and its threads then race for it. */
@@ -140,12 +174,10 @@ static void find_home(SdfgReader *reader, Container *container) {
     } else if (container->is_private) {
         EACH (scope, container->scopes) PUSH(ctx, (*scope)->map.privates, container);
     } else if (container->varies) {
-        EACH (user, container->users) anchor = common_anchor(anchor, *user);
-        sizing.anchor = anchor;
-        container_visit_names(container, require_size_known, &sizing);
-        PUSH(ctx, anchor->born, container);
+        FlowBlock *home = varying_home(container, &sizing, in_one_state);
+        PUSH(ctx, home->born, container);
     } else if (in_one_state && container->zeroed && container->lifetime != LIVES_IN_SDFG) {
-        PUSH(ctx, anchor->born, container); /* it is zeroed each time that the state runs */
+        PUSH(ctx, container->users.at[0]->born, container); /* it is zeroed each time that the state runs */
     } else {
         PUSH(ctx, reader->program->body.born, container);
     }

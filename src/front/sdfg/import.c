@@ -14,7 +14,8 @@ typedef struct {
     SdfgOptions options;
     Frame frame;
     Table in_signature;
-    Table sizing; /* names in the layouts of arguments, to a symbol of the type that they are spelled with */
+    Table sizing;   /* the names in the layouts of arguments */
+    Table followed; /* the mappings of nested SDFGs that have led there */
     VEC(Symbol) given;
 } Root;
 
@@ -27,13 +28,14 @@ typedef struct {
 static void note_sizing(const Ast *named, void *data) {
     const Sizing *sizing = data;
     const Program *program = sizing->program;
+    Root *root = sizing->root;
     if (constant_named(program, named->name) || container_named(program, named->name)) return;
     if (program->outer) {
-        ast_visit_names(assigned_value(program->vertex->nested.mapping, named->name), note_sizing,
-                        &(Sizing){sizing->root, program->outer});
+        EACH (mapped, program->vertex->nested.mapping)
+            if (mapped->name == named->name && table_add(root->importer.ctx, &root->followed, mapped))
+                ast_visit_names(mapped->value, note_sizing, &(Sizing){root, program->outer});
         return;
     }
-    Root *root = sizing->root;
     const Symbol *symbol = symbol_named(program, named->name);
     if (!table_add(root->importer.ctx, &root->sizing, named->name) || (symbol && symbol->declared)) return;
     /* DaCe lets a shape name a symbol that is not declared, as long as no code needs it. */

@@ -57,6 +57,7 @@ typedef struct {
     Site *caller;     /* NULL in the outermost */
     Table symbols;    /* by name, to a SymbolBinding */
     Table containers; /* to a View */
+    Table resolvable; /* the mapped symbols that are known to have a value */
     Block declarations;
     Landing end;
 } Frame;
@@ -216,6 +217,7 @@ Op reducer_of(const Ast *resolution, DType type); /* OP_NONE if the plan has non
 void site_map_unless_ordered(Site *site, Axes axes, Executor executor, Block body, int ordered_before);
 Site site_inside_map(const Site *site, Axes axes, Block *body);
 bool views_may_overlap(Context *ctx, View a, View b);
+bool views_coincide(View a, View b);
 void fill_view(Site *site, View view, Typed value);
 void copy_view(Site *site, View to, View from, const Ast *resolution);
 void import_copy(Site *site, const Wire *wire);

@@ -82,8 +82,10 @@ Ast *py_node(PyParser *parser, AstKind kind, const Ast *const *args, int count) 
         .kind = kind, .type = TYPE_I32, .args = {NEW_ARRAY(parser->ctx, const Ast *, count), count, count}};
     for (int at = 0; at < count; at++) {
         ast->args.at[at] = args[at];
+        if (ast->size <= MAX_AST_SIZE) ast->size += args[at]->size + 1;
         if (args[at]->depth >= ast->depth) ast->depth = args[at]->depth + 1;
     }
+    if (ast->size > MAX_AST_SIZE) py_reject(parser, parser->next->text, "this code is too long");
     if (ast->depth > MAX_AST_DEPTH)
         py_reject(parser, parser->next->text,
                   format(parser->ctx, "this is more than %d operations deep", MAX_AST_DEPTH));

@@ -83,9 +83,13 @@ static void run_if(Site *site, const Ast *ast) {
     site->routine->variables = before;
     Table merged = {0};
     for (int side = 0; side < 2; side++)
-        EACH (variable, paths[side].variables)
-            if (table_add(site->ctx, &merged, variable->name))
-                merge_variable(site, variable->name, condition, paths, plain);
+        for (int at = 0; at < paths[side].variables.count; at++) {
+            const Variable *after = &paths[side].variables.at[at];
+            const bool unchanged = at < before.count && after->value == before.at[at].value &&
+                                   after->memory == before.at[at].memory;
+            if (!unchanged && table_add(site->ctx, &merged, after->name))
+                merge_variable(site, after->name, condition, paths, plain);
+        }
     site_if(site, condition, paths[0].statements, paths[1].statements);
 }
 

@@ -21,13 +21,16 @@ static const Ast *mapped_value(const Frame *frame, const char *name) {
 }
 
 bool name_is_known(const Site *site, const char *name) {
-    const Frame *frame = site->frame;
+    Frame *frame = site->frame;
     if (local_named(site, name) || table_get(&frame->symbols, name) || constant_named(frame->program, name))
         return true;
     const Container *container = container_named(frame->program, name);
     if (container) return table_get(&frame->containers, container) != NULL;
     const Ast *mapped = mapped_value(frame, name);
-    return mapped && names_are_known(frame->caller, mapped);
+    if (!mapped || (!table_get(&frame->resolvable, name) && !names_are_known(frame->caller, mapped)))
+        return false;
+    table_add(site->ctx, &frame->resolvable, name);
+    return true;
 }
 
 bool names_are_known(const Site *site, const Ast *ast) {

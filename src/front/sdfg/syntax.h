@@ -60,10 +60,10 @@ struct Ast {
     Scalar value;     /* of a number */
     const char *name; /* interned; a function's lacks its module */
     Asts args;
-    int depth;
+    int depth, size; /* as a tree, in which a chain of comparisons repeats its operands */
 };
 
-enum { MAX_AST_DEPTH = 1000, MAX_AST_NESTING = 250 };
+enum { MAX_AST_DEPTH = 1000, MAX_AST_NESTING = 250, MAX_AST_SIZE = 1 << 20 };
 
 const Ast *ast_parse_expression(Context *ctx, Pos pos, const char *text);
 const Ast *ast_parse_suite(Context *ctx, Pos pos, const char *text);
