@@ -91,6 +91,10 @@ BECOMES = {
         "loop i = 0..N { loop j = 0..M { A[i * M + j] = A[i * M + j] * 2.0 } }",
         "map (i < N, j < M) { A[M * i + j] = A[M * i + j] * 2.0_f64 }",
     ),
+    "a sum that is computed in a wider type": (
+        "temp n: i16[]\nn[] = 1_i16; loop i = 0..N { n[] = i16(i32(n[]) + at[i]) }; s[] = f64(n[])",
+        "temp n: i16[] n[] = 1_i16 map (i < N) { n[] += i16(at[i]) } s[] = f64(n[])",
+    ),
     "a histogram": (
         "loop i = 0..N { y[index(at[i])] = y[index(at[i])] + q[i] }",
         "map (i < N) { y[index(at[i])] += q[i] }",
@@ -132,6 +136,7 @@ def test_normal_form(plait, name):
 
 STAYS = {
     "a recurrence": ("loop i = 1..N { x[i] = x[i - 1] + q[i] }", "loop i"),
+    "a read of what a later iteration overwrites": ("loop i = 0..N - 1 { x[i] = x[i + 1] }", "loop i"),
     "a running sum": ("loop i = 0..N { s[] = s[] + q[i]; y[i] = s[] }", "loop i"),
     "a scatter in which the last one wins": ("loop i = 0..N { y[index(at[i])] = q[i] }", "loop i"),
     "a sum and a product": ("loop i = 0..N { s[] += q[i]; s[] *= x[i] }", "loop i"),

@@ -1,6 +1,8 @@
 /* Distributes a map over its body, so that each store gets a nest with the map's axes in front of its own.
  * What was private to an iteration gets those axes too; fusion narrows it again, to a tile or a register.
  * A sequential loop in the body moves outside, if vectors can then run along the map. */
+#include <math.h>
+
 #include "plan/normal/normal.h"
 
 enum { MAX_NEST_AXES = 12, MAX_NESTS = 64, SMALL_PRIVATE = 16 };
@@ -36,20 +38,28 @@ static bool runs_along(Context *ctx, const Touch *touch, Exprs extents) {
     return true;
 }
 
+/* An extent that runs along a tensor is no longer than that, however little else is known of it. */
+static bool is_about_as_small(Exprs extents, const Tensor *tensor) {
+    double longest = 1, elements = 1;
+    for (int at = 0; at < tensor->rank; at++) longest = fmax(longest, extent_estimate(tensor->shape[at]));
+    EACH (extent, extents)
+        elements *= extent_limit(*extent) == UNLIMITED ? longest : extent_estimate(*extent);
+    return elements <= SMALL_PRIVATE * tensor_estimate(tensor);
+}
+
 /* Fusion may fail to narrow it, so it must not be much larger than memory that the map touches anyway. */
 static bool is_affordable(const Distributor *distributor, const Tensor *tensor) {
     Context *ctx = distributor->ctx;
     const Axes axes = distributor->map->map.axes;
-    const double elements = axes_estimate(axes) * tensor_estimate(tensor);
     Exprs extents = {0};
     EACH (axis, axes) PUSH(ctx, extents, axis->extent);
     for (int at = 0; at < tensor->rank; at++) PUSH(ctx, extents, tensor->shape[at]);
     EACH (traffic, distributor->outside)
         EACH (touch, traffic->touches)
-            if (elements <= SMALL_PRIVATE * tensor_estimate(traffic->tensor) &&
+            if (is_about_as_small(extents, traffic->tensor) &&
                 runs_along(ctx, touch, extents))
                 return true;
-    return elements <= SMALL_PRIVATE || !axes.count;
+    return axes_estimate(axes) * tensor_estimate(tensor) <= SMALL_PRIVATE || !axes.count;
 }
 
 static bool can_widen(Distributor *distributor, const Tensor *tensor) {

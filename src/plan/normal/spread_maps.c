@@ -75,14 +75,17 @@ static Spread spread_of(Context *ctx, Stmt *map) {
     return spread;
 }
 
+static bool is_little_work(const Spread *spread) {
+    const Expr *work = spread->work.instructions;
+    return !spread->asked && expr_is_const(work) && work->value.real < 2 * WORK_PER_WORKER;
+}
+
 static const char *why_not_spread(Spreader *spreader, Spread *spread, const Range *around, bool repeated) {
     const Stmt *map = spread->map;
-    const Expr *work = spread->work.instructions;
     const uint32_t kinds = kinds_in(map->body);
     if (map->map.executor == ON_ONE_THREAD) return "it was asked to";
     if (kinds & KIND(STMT_TIMED)) return "it has a timer in it";
-    if (!spread->asked && expr_is_const(work) && work->value.real < 2 * WORK_PER_WORKER)
-        return "it is little work";
+    if (is_little_work(spread)) return "it is little work";
     if (map->map.executor == ON_ANY && (kinds & KIND(STMT_MAP)) &&
         expr_integer_or(spread->iterations, FEW_ITERATIONS) < FEW_ITERATIONS)
         return "it has few iterations, and maps inside";
@@ -165,6 +168,14 @@ static void explain(const Spreader *spreader, const Spread *spread, const char *
                "reduced in parts, which are merged in a fixed order");
 }
 
+static Stmt *kernel_of(Spreader *spreader, Pos pos, Block body) {
+    Function *fn = spreader->fn;
+    Stmt *kernel = stmt_new(spreader->ctx, STMT_KERNEL, pos);
+    kernel->kernel.name = function_fresh_name(fn, format(spreader->ctx, "%s_map_%d", fn->name, ++spreader->kernels));
+    kernel->body = body;
+    return kernel;
+}
+
 static void append_kernel(Spreader *spreader, const Spread *spread, Block *out) {
     Context *ctx = spreader->ctx;
     Function *fn = spreader->fn;
@@ -175,9 +186,7 @@ static void append_kernel(Spreader *spreader, const Spread *spread, Block *out) 
     Block body = frame.part_start;
     PUSH(ctx, body, share_of_part(spreader, spread, frame.part, &body));
     block_append(ctx, &body, frame.part_end);
-    Stmt *kernel = stmt_new(ctx, STMT_KERNEL, pos);
-    kernel->kernel.name = function_fresh_name(fn, format(ctx, "%s_map_%d", fn->name, ++spreader->kernels));
-    kernel->body = block_of(ctx, stmt_map(ctx, pos, (Axes){&frame.part, 1, 0}, body));
+    Stmt *kernel = kernel_of(spreader, pos, block_of(ctx, stmt_map(ctx, pos, (Axes){&frame.part, 1, 0}, body)));
     kernel->body.at[0]->map.level = MAP_CORES;
     block_append(ctx, out, frame.before);
     PUSH(ctx, *out, kernel);
@@ -203,6 +212,11 @@ static void spread_map(Spreader *spreader, Stmt *map, const Range *around, bool 
         }
         remark(fn, TOPIC_SCHEDULE, NULL, NULL, "the map over %s runs on one thread: %s",
                map->map.axes.at[0].var->name, reason);
+        /* Fusion would take a varying extent in it for a long one. */
+        if (is_little_work(&spread) && kinds_in(map->body) & KIND(STMT_MAP)) {
+            PUSH(ctx, *out, kernel_of(spreader, map->pos, as_loops(ctx, map, 0)));
+            return;
+        }
     }
     Block loops = as_loops(ctx, map, 0);
     spread_block(spreader, &loops, around, repeated);
