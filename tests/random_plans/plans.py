@@ -5,6 +5,7 @@ Integer plans have exact results. Float plans branch only on inputs and indices,
 """
 
 import dataclasses
+import re
 
 import numpy as np
 from plan_expressions import READ, SCRATCH, WRITTEN, ArrayWriter, Index, Scope, View, whole
@@ -187,6 +188,8 @@ def generate(seed, large=False):
     source, numbers = writer.source(), np.random.default_rng(seed)
     least, most = (200, 420) if large else (LEAST_SIZE, 14)
     sizes = {name: int(numbers.integers(least, most)) for name in "NM"}
+    if writer.chance(0.25):  # the sizes are compiled in
+        source = re.sub(r"\b[NM]\b", lambda size: str(sizes[size[0]]), source.replace("sizes N, M\n", ""))
     inputs = {"at": numbers.integers(0, sizes["N"], sizes["N"]).astype(np.int32)}
     for name, axes in {**READ, **WRITTEN}.items():
         shape = [sizes[axis] for axis in axes]

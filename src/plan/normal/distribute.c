@@ -56,9 +56,7 @@ static bool is_affordable(const Distributor *distributor, const Tensor *tensor) 
     for (int at = 0; at < tensor->rank; at++) PUSH(ctx, extents, tensor->shape[at]);
     EACH (traffic, distributor->outside)
         EACH (touch, traffic->touches)
-            if (is_about_as_small(extents, traffic->tensor) &&
-                runs_along(ctx, touch, extents))
-                return true;
+            if (is_about_as_small(extents, traffic->tensor) && runs_along(ctx, touch, extents)) return true;
     return axes_estimate(axes) * tensor_estimate(tensor) <= SMALL_PRIVATE || !axes.count;
 }
 

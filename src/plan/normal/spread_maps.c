@@ -171,7 +171,8 @@ static void explain(const Spreader *spreader, const Spread *spread, const char *
 static Stmt *kernel_of(Spreader *spreader, Pos pos, Block body) {
     Function *fn = spreader->fn;
     Stmt *kernel = stmt_new(spreader->ctx, STMT_KERNEL, pos);
-    kernel->kernel.name = function_fresh_name(fn, format(spreader->ctx, "%s_map_%d", fn->name, ++spreader->kernels));
+    kernel->kernel.name =
+        function_fresh_name(fn, format(spreader->ctx, "%s_map_%d", fn->name, ++spreader->kernels));
     kernel->body = body;
     return kernel;
 }
@@ -186,7 +187,8 @@ static void append_kernel(Spreader *spreader, const Spread *spread, Block *out) 
     Block body = frame.part_start;
     PUSH(ctx, body, share_of_part(spreader, spread, frame.part, &body));
     block_append(ctx, &body, frame.part_end);
-    Stmt *kernel = kernel_of(spreader, pos, block_of(ctx, stmt_map(ctx, pos, (Axes){&frame.part, 1, 0}, body)));
+    Stmt *kernel =
+        kernel_of(spreader, pos, block_of(ctx, stmt_map(ctx, pos, (Axes){&frame.part, 1, 0}, body)));
     kernel->body.at[0]->map.level = MAP_CORES;
     block_append(ctx, out, frame.before);
     PUSH(ctx, *out, kernel);
