@@ -55,6 +55,20 @@ def test_while_loop_with_a_guarded_condition(plait, target):
     assert sdfg.run(plait, target, a=np.ones(5, np.int32), found=np.zeros(1, np.int64))["found"][0] == 5
 
 
+def test_a_read_ahead_of_its_guard_is_excused(plait, target):
+    def search(condition):
+        sdfg = Sdfg({"t": "int32"}, a="int32[N]", found="int64[1]")
+        sdfg.loop(None, condition, None, assign={"k": "0", "t": "a[k]"}).state(
+            assign={"k": "k + 1", "t": "a[k]"}
+        )
+        sdfg.state().tasklet("y = k", {}, {"y": "found[0]"})
+        return sdfg
+
+    arrays = {"a": np.ones(5, np.int32), "found": np.zeros(1, np.int64)}
+    assert search("k < N and t > 0").run(plait, target, **arrays)["found"][0] == 5
+    assert "out of range" in plait.run_fails(search("t > 0 and k < N").file(plait), arrays, target=target)
+
+
 def test_a_loop_with_two_entries(plait, target):
     sdfg = tracer()
     start = sdfg.state(assign={"left": "n", "twice": "2 * left"})

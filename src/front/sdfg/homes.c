@@ -40,7 +40,25 @@ static void note_mention(const Ast *named, void *data) {
     note_use(mention->reader, container, mention->user, NULL);
 }
 
+typedef struct {
+    SdfgReader *reader;
+    const Ast *guard;
+} Guarded;
+
+static void note_guarded(const Ast *named, void *data) {
+    const Guarded *guarded = data;
+    Symbol *symbol = symbol_named(guarded->reader->program, named->name);
+    if (symbol) PUSH(guarded->reader->ctx, symbol->guards, guarded->guard);
+}
+
+static void note_guards(SdfgReader *reader, const Ast *ast) {
+    if (ast->kind == AST_AND || ast->kind == AST_OR)
+        ast_visit_names(ast->args.at[1], note_guarded, &(Guarded){reader, ast->args.at[0]});
+    EACH (arg, ast->args) note_guards(reader, *arg);
+}
+
 void note_control_uses(SdfgReader *reader, FlowBlock *user, const Ast *ast) {
+    note_guards(reader, ast);
     ast_visit_names(ast, note_mention, &(Mention){reader, user});
 }
 

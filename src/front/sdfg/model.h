@@ -52,6 +52,7 @@ typedef struct {
     DType type;
     bool declared; /* else an assignment gives it its type */
     bool assigned;
+    Asts guards; /* the first operands of the `and` and `or` that have it in their second */
 } Symbol;
 
 typedef struct {

@@ -13,9 +13,9 @@ static FlowBlock *find_start(SdfgReader *reader, const FlowBlock *region, int li
         source = *block;
         sources++;
     }
+    if (sources == 1) return source; /* DaCe lets the listed one go stale when it is not needed */
     if (listed >= region->blocks.count)
         DAMAGED(reader, "'start_block' names block %d, which does not exist", listed);
-    if (sources == 1) return source;
     if (listed >= 0) return region->blocks.at[listed];
     reader->pos = (source ? source : region->blocks.at[0])->pos;
     DAMAGED(reader, "it is unclear whether its region starts here: %d blocks have no edge into them",

@@ -181,9 +181,47 @@ static const Expr *assigned_place(Site *site, const Assignment *assignment, DTyp
     return symbol_place(site, assignment->name, widens ? TYPE_I64 : type);
 }
 
+static bool shares_name(const Ast *ast, const Ast *other) {
+    if (ast->kind == AST_NAME) return ast_mentions(other, ast->name);
+    EACH (arg, ast->args)
+        if (shares_name(*arg, other)) return true;
+    return false;
+}
+
+/* DaCe turns `k < N and a[k] > 0` into `t = a[k]` and then `k < N and t > 0`, so it reads past the array and
+ * drops the value. */
+static bool reads_ahead_of_guard(const Site *site, const Assignment *assignment) {
+    const Symbol *symbol = symbol_named(site->frame->program, assignment->name);
+    if (!symbol || assignment->value->kind != AST_SUBSCRIPT) return false;
+    EACH (guard, symbol->guards)
+        if (shares_name(assignment->value, *guard)) return true;
+    return false;
+}
+
+static void store_if_in_range(Site *site, const Expr *place, const Expr *load) {
+    Context *ctx = site->ctx;
+    const Tensor *tensor = load->tensor;
+    const Expr *zero = expr_index(ctx, 0), *inside = expr_number(ctx, TYPE_BOOL, 1);
+    for (int at = 0; at < load->count; at++) {
+        const Expr *extent = load->count == tensor->rank ? tensor->shape[at] : tensor_elements(ctx, tensor);
+        inside = expr_binary(ctx, OP_AND, inside, expr_binary(ctx, OP_LE, zero, load->args[at]));
+        inside = expr_binary(ctx, OP_AND, inside, expr_binary(ctx, OP_LT, load->args[at], extent));
+    }
+    Block then = {0}, otherwise = {0};
+    Site reading = site_into(site, &then), skipping = site_into(site, &otherwise);
+    site_store(&reading, place, OP_NONE, typed(load));
+    site_store(&skipping, place, OP_NONE, typed(zero));
+    site_if(site, inside, then, otherwise);
+}
+
 void assign_symbols(Site *site, Assignments assignments) {
     EACH (assignment, assignments) {
         const Typed value = value_of(site, assignment->value);
-        site_store(site, assigned_place(site, assignment, value.type), OP_NONE, value);
+        const Expr *place = assigned_place(site, assignment, value.type);
+        if (value.expr->op == OP_LOAD && reads_ahead_of_guard(site, assignment) &&
+            !is_harmless(site, value.expr))
+            store_if_in_range(site, place, value.expr);
+        else
+            site_store(site, place, OP_NONE, value);
     }
 }
