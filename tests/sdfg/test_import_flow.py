@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from sdfg_builder import SUM, Region, Sdfg
+from sdfg_builder import SUM, Region, Sdfg, subset
 
 
 def tracer(**symbols):
@@ -124,6 +124,15 @@ def test_ranges(plait, over, expected):
     sdfg.state().tasklet("y = 1", {}, {"y": ("a[i]", {"wcr": SUM})}, over=over)
     got = sdfg.run(plait, a=np.zeros(10, np.int32), K=np.int32(4))["a"]
     assert_array_equal(got, np.bincount(np.array(expected, int), minlength=10))
+
+
+def test_a_map_without_parameters_runs_once(plait):
+    sdfg = Sdfg(a="int32[1]")
+    state = sdfg.state()
+    state.tasklet("y = 1", {}, {"y": ("a[0]", {"wcr": SUM})}, over={"i": "0:5"})
+    state["nodes"][1]["attributes"] = {}
+    state["edges"][-1]["attributes"]["data"]["attributes"]["subset"] = subset("None")
+    assert sdfg.run(plait, a=np.zeros(1, np.int32))["a"][0] == 1
 
 
 def test_a_range_read_from_data(plait):

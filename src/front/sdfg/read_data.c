@@ -175,9 +175,11 @@ void read_declarations(SdfgReader *reader, const json_t *attributes) {
 }
 
 static Range read_range(SdfgReader *reader, const json_t *json) {
-    Range range = {member_expression(reader, json, "start"), member_expression(reader, json, "end"),
+    const json_t *begin = member_any(json, "start"), *end = member_any(json, "end");
+    if (!begin || !end) DAMAGED(reader, "a range needs a start and an end");
+    /* Outside a map, where they are never evaluated, both may be None. */
+    Range range = {read_expression(reader, begin, "start"), read_expression(reader, end, "end"),
                    member_expression(reader, json, "step"), member_expression(reader, json, "tile")};
-    if (!range.begin || !range.end) DAMAGED(reader, "a range needs a start and an end");
     if (!range.step) range.step = ast_integer(reader->ctx, 1);
     if (ast_is_integer(range.step, 0)) DAMAGED(reader, "the step of a range cannot be 0");
     if (range.tile && ast_is_integer(range.tile, 1)) range.tile = NULL;
@@ -199,8 +201,8 @@ Subset read_subset(SdfgReader *reader, const json_t *json) {
     } else {
         DAMAGED(reader, "subsets of the kind '%s' are not supported", kind);
     }
-    if (subset.count < 1 || subset.count > MAX_SDFG_RANK)
-        DAMAGED(reader, "a subset must have from 1 to %d ranges, but this one has %d", MAX_SDFG_RANK,
+    if (subset.count > MAX_SDFG_RANK)
+        DAMAGED(reader, "a subset may have at most %d ranges, but this one has %d", MAX_SDFG_RANK,
                 subset.count);
     return subset;
 }

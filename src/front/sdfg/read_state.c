@@ -112,7 +112,7 @@ static void read_map(SdfgReader *reader, const json_t *attributes, Vertex *verte
     vertex->map.over_ranks = !strcmp(schedule, "MPI");
     reader->sdfg->has_ranks |= vertex->map.over_ranks;
     const Names parameters = vertex->map.parameters;
-    if (!parameters.count || parameters.count != vertex->map.ranges.count)
+    if (parameters.count != vertex->map.ranges.count)
         DAMAGED(reader, "the map has %d parameters and %d ranges", parameters.count,
                 vertex->map.ranges.count);
     for (int at = 0; at < parameters.count; at++)
@@ -177,7 +177,7 @@ static void read_memlet(SdfgReader *reader, const json_t *json, Wire *wire) {
     wire->data_is_source = member_flag(reader, attributes, "is_data_src", true);
     wire->dynamic = member_flag(reader, attributes, "dynamic", false);
     wire->resolution = read_resolution(reader, attributes);
-    if (wire->subset.count && wire->subset.count != wire->data->shape.count)
+    if (member_any(attributes, "subset") && wire->subset.count != wire->data->shape.count)
         DAMAGED(reader, "'%s' has %d axes, but a memlet gives it %d", data, wire->data->shape.count,
                 wire->subset.count);
 }
