@@ -70,6 +70,58 @@ def test_gradients_pass_through_mutated_slices_of_one_tensor(dynamic):
     assert_like_eager(outer(mutates_both), outer(candidate), torch.randn(8, requires_grad=True))
 
 
+@pytest.mark.parametrize(("dynamic", "first_row"), [(False, 0), (True, 1)])
+def test_the_backward_pass_sees_the_old_values_of_mutated_inputs(dynamic, first_row):
+    def inner(state, hidden, tracked, weight):
+        result = (state + 1).sin() * weight + (hidden.t() * 2).cos().t()
+        state.add_(1)
+        with torch.no_grad():
+            hidden.mul_(3)
+        return result + tracked.mul_(weight)
+
+    def outer(function):
+        def run(state, leaf, weight):
+            return function(*(each[first_row:, first_row:] for each in (state, leaf * 2, leaf * 3)), weight)
+
+        return run
+
+    leaves = torch.randn(5, 7, requires_grad=True), torch.randn(7 - first_row, requires_grad=True)
+    candidate = compiled(inner, dynamic=dynamic, target="interp")
+    assert_like_eager(outer(inner), outer(candidate), torch.randn(5, 7), *leaves)
+
+
+def test_the_backward_pass_sees_the_old_storage_of_an_input():
+    def step(x, state):
+        result = (x + state).sin()
+        state.data = x.detach() * 2
+        return result
+
+    def twice(function):
+        return lambda x, state: function(function(x, state), state)
+
+    candidate = compiled(step, fullgraph=False, target="interp")
+    assert_like_eager(twice(step), twice(candidate), torch.randn(5, requires_grad=True), torch.randn(5))
+
+
+def test_both_passes_may_write_one_input():
+    class Counted(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x, count):
+            context.count = count.add_(1)
+            return x * 2
+
+        @staticmethod
+        def backward(context, grad):
+            context.count.add_(10)
+            return grad * 2, None
+
+    def function(x, count):
+        return Counted.apply(x, count)
+
+    candidate = compiled(function, target="interp")
+    assert_like_eager(function, candidate, torch.randn(4, requires_grad=True), torch.zeros(3))
+
+
 def test_an_input_that_is_also_an_output_is_read_before_it_is_written():
     def function(a, b, c, d, e, f):
         new = a + 1

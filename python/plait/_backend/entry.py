@@ -19,6 +19,7 @@ from .overlap import guard_overlap, separated, warn
 from .partition import partition, tracing_settings
 from .report import Explanation
 from .returned_views import return_views_of_inputs
+from .saved_inputs import save_old_values, written_inputs
 from .strides import decompositions_with_eager_strides
 
 
@@ -64,12 +65,13 @@ class _Compilation:
         self.options = options
         self.explanation = explanation
         self.mutated: list[bool] = []
+        self.written_by_backward: set[str] = set()
 
     def compile(self, module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
         trace = aot_autograd(
             fw_compiler=self.forward,
             bw_compiler=self.backward,
-            partition_fn=partition,
+            partition_fn=self.partition,
             decompositions=decompositions_with_eager_strides(),
             keep_inference_input_mutations=True,
         )
@@ -81,9 +83,15 @@ class _Compilation:
         tell = warn if self.explanation is None else self.explanation.note
         return guard_overlap(compiled, module, inputs, self.mutated, tell)
 
+    def partition(self, joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
+        forward, backward = partition(joint, inputs, **options)
+        self.written_by_backward = written_inputs(backward.graph)
+        return forward, backward
+
     def forward(self, module: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
         metadata = TracingContext.get().fw_metadata
         self.mutated = [info.mutates_data for info in metadata.input_info]
+        save_old_values(module.graph, metadata, self.written_by_backward)
         return_views_of_inputs(module.graph, metadata)
         return _boxed(self._compile(module, "forward"))
 
