@@ -1,6 +1,7 @@
 """The arithmetic of generated code: vector maths, special values, conversions, long sums, offsets."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,13 +14,17 @@ SPECIAL = [0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan, 88.7, 88.8, -87.4, -10
 KINDS = {"f32": np.float32, "f64": np.float64}
 
 
-@pytest.fixture(params=["generic", "avx2", "avx512", "neon"])
-def machine(request, plait):
+def machines_here():
+    """No processor runs them all. The others are emulated in test_generated_code.py."""
+    features = Path("/proc/cpuinfo").read_text().split()
+    needs = {"avx2": "avx2", "avx512": "avx512vl", "neon": "asimd"}
+    return ["generic", *(name for name, feature in needs.items() if feature in features)]
+
+
+@pytest.fixture(params=machines_here())
+def machine(request):
     """The flags for each kind of vector code that this processor runs."""
-    flags = ("--machine", request.param)
-    if plait("run", plait.write("fn f(x: f32) -> (y: f32) { y = x }"), *flags).returncode == 3:
-        pytest.skip(f"needs a processor that runs {request.param}")
-    return flags
+    return "--machine", request.param
 
 
 def of_every_size(random, dtype, count):

@@ -203,6 +203,24 @@ def test_settings_reach_the_plan(plait):
     assert "state 'kept'" in done.stderr and "PAPI_Counters is left out" in done.stderr
 
 
+def test_may_alias_draws_a_warning(plait):
+    sdfg = Sdfg()
+    sdfg.container("a", "float64[N]", transient=False, may_alias=True)
+    sdfg.state().tasklet("y = 1", {}, {"y": "a[0]"})
+    assert "'a' is marked may_alias" in plait.ok("check", sdfg.file(plait)).stderr
+
+
+@pytest.mark.parametrize("target", ["interp", "c", "cpu"])
+def test_a_transient_of_a_branch_that_is_not_taken_may_have_a_negative_size(plait, target):
+    sdfg = Sdfg(a="float64[N]", b="float64[K]")
+    sdfg.container("rest", "float64[N - K]")
+    (longer,) = sdfg.branches("N > K")
+    longer.state().tasklet("y = x", {"x": "a[i]"}, {"y": "rest[i]"}, over={"i": "0:N - K"})
+    longer.state().tasklet("y = x", {"x": "rest[N - K - 1 - i]"}, {"y": "a[i]"}, over={"i": "0:N - K"})
+    for count, expected in ((1, [1, 0, 2]), (9, [0, 1, 2])):
+        assert sdfg.run(plait, target, a=np.arange(3.0), b=np.zeros(count))["a"].tolist() == expected
+
+
 def test_the_interface_drops_what_only_sizes_arguments(plait):
     sdfg = Sdfg(
         {"k": "int32", "shift": "int32", "idle": "int32"}, a="float64[M, N]", b="float64[L]", s="float64"

@@ -179,7 +179,8 @@ IR_TEST(bad_runs_are_clear_errors) {
     expect_failure(ctx, "plan", "temp t: auto[]; t[] = 1.0; y[0] = t[]", 0, "'t' is of type auto");
     expect_failure(ctx, "plan", "let v: auto = 1.0; y[0] = v", 0, "'v' is of type auto");
     expect_failure(ctx, "plan", "y[0] = 1.0", -1, "size 'N' is -1");
-    expect_failure(ctx, "plan", "temp t: f32[N - 2]; y[0] = t[0]", 1, "negative size -1");
+    expect_failure(ctx, "plan", "temp t: f32[N - 2]; y[0] = t[0]", 1, "axis 0 of 't' has size 0");
+    expect_failure(ctx, "plan", "output z: f32[N - 2]; y[0] = 0.0; z[0] = 0.0", 1, "negative size -1");
     expect_failure(ctx, "plan", "temp t: f32[N, N]; y[0] = t[0]", INT64_C(1) << 31,
                    "does not fit in 64 bits");
     expect_failure(ctx, "plan", "map (i < N * N) { y[0] = 1.0 }", INT64_C(1) << 32,

@@ -114,7 +114,12 @@ static Container *read_container(SdfgReader *reader, const char *name, const jso
     if (container->refusal) return container;
     container->is_view &= container->transient; /* an argument is given its memory */
     read_layout(reader, attributes, container);
-    if (!container->transient && !reader->program->outer) name_undefined_sizes(reader, container);
+    const bool is_argument = !container->transient && !reader->program->outer;
+    if (is_argument) name_undefined_sizes(reader, container);
+    if (is_argument && member_flag(reader, attributes, "may_alias", false))
+        warn(reader->ctx, reader->pos,
+             "'%s' is marked may_alias, but an array that is written must not overlap another",
+             container->name);
     container->storage = read_storage(reader, attributes);
     container->lifetime = read_lifetime(reader, attributes);
     return container;

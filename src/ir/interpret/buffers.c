@@ -35,8 +35,11 @@ static void count_elements(Run *run, Buffer *buffer) {
 
 static void measure(Run *run, Buffer *buffer) {
     const Tensor *tensor = buffer->tensor;
+    /* A plan's temporary may serve a branch that these sizes never take. */
+    const bool may_go_unused = run->fn->level == LEVEL_PLAN && tensor->role == ROLE_TEMPORARY;
     for (int at = 0; at < tensor->rank; at++) {
         buffer->shape[at] = run_size(run, tensor->pos, tensor->shape[at]);
+        if (buffer->shape[at] < 0 && may_go_unused) buffer->shape[at] = 0;
         if (buffer->shape[at] < 0)
             fail(run->ctx, STATUS_INPUT, tensor->pos, "axis %d of '%s' would have the negative size %" PRId64,
                  at, tensor->name, buffer->shape[at]);
