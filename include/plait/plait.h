@@ -325,7 +325,7 @@ PLAIT_API const PlaitError *plait_module_text(PlaitModule *module, PlaitTextKind
 
 typedef struct {
     const char *name, *text;
-    const char *kind; /* "source" or "header" of the library; "sample" or "build" */
+    const char *kind; /* "source" or "header" of the library; "sample", "build" or "other" */
 } PlaitFile;
 PLAIT_API const PlaitFile *plait_file(const PlaitModule *module, int number);
 

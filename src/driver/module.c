@@ -153,8 +153,11 @@ static void describe_remarks(PlaitModule *module) {
 }
 
 static void describe_files(PlaitModule *module) {
-    static const char *const kinds[] = {
-        [FILE_SOURCE] = "source", [FILE_HEADER] = "header", [FILE_SAMPLE] = "sample", [FILE_BUILD] = "build"};
+    static const char *const kinds[] = {[FILE_SOURCE] = "source",
+                                        [FILE_HEADER] = "header",
+                                        [FILE_SAMPLE] = "sample",
+                                        [FILE_BUILD] = "build",
+                                        [FILE_OTHER] = "other"};
     EACH (file, module->ir->files)
         PUSH(module->ctx, module->files, (PlaitFile){file->name, file->text, kinds[file->kind]});
 }

@@ -25,7 +25,7 @@ typedef struct {
     int frozen_count;
     const char *blas;        /* the path of the CBLAS that generated code may call, or NULL */
     const char *why_no_blas; /* for remarks; may be NULL */
-    int unit_operations; /* the size at which a translation unit is full; 0 for the default */
+    int unit_operations;     /* the size at which a translation unit is full; 0 for the default */
 } PassOptions;
 
 typedef struct Pass {

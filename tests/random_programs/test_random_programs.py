@@ -9,10 +9,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from programs import generate
 from terms import FLOATS
 
 from conftest import BUILD, HANG_SECONDS
+from programs import generate
 
 MACHINES = ("scalar", "avx2", "avx512bf16", "neon")
 TOLERANCES = {"f64": 1e-10, "f32": 1e-4}  # of the largest element, by the type that is computed in
