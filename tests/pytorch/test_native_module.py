@@ -22,7 +22,7 @@ def module():
 def test_a_module_describes_itself(module):
     assert module.entry == "scale" and module.size_names == ("B",)
     assert [each.name for each in module.arguments] == ["x", "w", "y", "d_y", "d_x", "d_w"]
-    assert module.arguments[2] == ("y", "f32", 2, "output", 0, 1, "f32[B, 4]")
+    assert module.arguments[2] == ("y", "f32", 2, "output", 0, 1, "f32[B, 4]", "array", 0, False)
     assert module.sizes([(5, 4), (4,)]) == (5,)
     assert module.shapes({"x": (5, 4), "w": (4,)}) == ((5, 4), (4,), (5, 4), (5, 4), (5, 4), (4,))
     assert "scale" in module.ir() and "scale" in module.explanation() and "scale.h" in module.files()

@@ -130,12 +130,9 @@ def check_collectives_at_a_graph_break(rank, ranks):
         assert torch.compile(function, backend="eager")(torch.ones(1)).item() == 2 * ranks + 2
 
 
-transformer = functools.partial(Transformer, iters=4)
-
-
 @functools.cache
 def eager_losses():
-    return torch.tensor(train(transformer()))
+    return torch.tensor(train(Transformer()))
 
 
 def follows_eager_losses(model, rank, ranks):
@@ -148,15 +145,15 @@ def follows_eager_losses(model, rank, ranks):
 
 
 def check_transformer(rank, ranks):
-    follows_eager_losses(DistributedDataParallel(transformer()), rank, ranks)
+    follows_eager_losses(DistributedDataParallel(Transformer()), rank, ranks)
 
 
 def check_transformer_through_the_mhc_operators(rank, ranks):
-    follows_eager_losses(DistributedDataParallel(transformer(plait.mhc)), rank, ranks)
+    follows_eager_losses(DistributedDataParallel(Transformer(plait.mhc)), rank, ranks)
 
 
 def check_transformer_through_the_backend(rank, ranks):
     """Small buckets make PyTorch cut the graph between them, and compile each piece by itself."""
-    model = DistributedDataParallel(transformer(), bucket_cap_mb=0.04)
+    model = DistributedDataParallel(Transformer(), bucket_cap_mb=0.04)
     with mock.patch.object(dist, "_DEFAULT_FIRST_BUCKET_BYTES", 1 << 14):
         follows_eager_losses(torch.compile(model, backend="plait", options={"strict": True}), rank, ranks)
