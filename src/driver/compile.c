@@ -164,8 +164,8 @@ static void after_pass(Module *ir, const Pass *pass, void *data) {
 static void run_pipeline(Context *ctx, void *data) {
     (void)ctx;
     Compile *compile = data;
-    pipeline_run_edited(&compile->manager, compile->module->ir, compile->module->target,
-                        compile->options->gradients, compile->extensions.edits);
+    pipeline_run(&compile->manager, compile->module->ir, compile->module->target, compile->options->gradients,
+                 compile->extensions.edits);
 }
 
 static void run_until(Context *ctx, Compile *compile) {

@@ -137,16 +137,12 @@ static Passes edited(Context *ctx, Passes passes, PipelineEdit edit, const Targe
     return out;
 }
 
-void pipeline_run_edited(PassManager *manager, Module *module, const Target *target, bool gradients,
-                         PipelineEdits edits) {
+void pipeline_run(PassManager *manager, Module *module, const Target *target, bool gradients,
+                  PipelineEdits edits) {
     Passes passes = passes_to_run(module, target, gradients);
     EACH (edit, edits) passes = edited(module->ctx, passes, *edit, target);
     manager->rearranged = edits.count;
     EACH (pass, passes) pass_run(manager, module, *pass);
-}
-
-void pipeline_run(PassManager *manager, Module *module, const Target *target, bool gradients) {
-    pipeline_run_edited(manager, module, target, gradients, (PipelineEdits){0});
 }
 
 enum { MAX_PASSES = 128 };

@@ -14,9 +14,8 @@ typedef struct {
 typedef VEC(PipelineEdit) PipelineEdits;
 
 /* Runs the passes that the target needs and the module has not been through. Set module->machine first. */
-void pipeline_run(PassManager *manager, Module *module, const Target *target, bool gradients);
-void pipeline_run_edited(PassManager *manager, Module *module, const Target *target, bool gradients,
-                         PipelineEdits edits);
+void pipeline_run(PassManager *manager, Module *module, const Target *target, bool gradients,
+                  PipelineEdits edits);
 
 /* Each pass once, in the order of its first place in a pipeline. NULL past the last, or for no such name. */
 const Pass *pipeline_pass_at(int number);

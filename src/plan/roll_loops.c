@@ -1,5 +1,5 @@
-/* roll-loops: makes a loop again of steps that a tracer has written out, such as the twenty of a Sinkhorn
- * iteration, whose code would keep the C compiler busy and overflow a kernel. The temporaries that one nest
+/* roll-loops: makes a loop again of steps that a tracer has written out, as from a Python loop,
+ * whose code would keep the C compiler busy and overflow a kernel. The temporaries that one nest
  * of the period defines become the slots of one buffer, where this loop and later ones can find them. */
 #include "plan/nest.h"
 #include "plan/normal/labels.h"

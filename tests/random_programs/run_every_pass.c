@@ -134,7 +134,8 @@ static void run_pipeline(Job *job, const Source *source, const Machine *machine)
     manager.verify = true;
     manager.after_pass = after_pass;
     manager.data = job;
-    pipeline_run(&manager, module, target_named(machine->vector_bytes ? "cpu" : "c"), job->gradients);
+    pipeline_run(&manager, module, target_named(machine->vector_bytes ? "cpu" : "c"), job->gradients,
+                 (PipelineEdits){0});
 }
 
 static void read_option(Job *job, const char *word) {

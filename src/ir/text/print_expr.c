@@ -40,7 +40,7 @@ static void print_constant(Text *text, DType type, Scalar value) {
         text_printf(text, "_%s", dtype_name(type));
 }
 
-static void print_list(Text *text, const char *open, const Expr *const *items, int count, const char *close) {
+void print_list(Text *text, const char *open, const Expr *const *items, int count, const char *close) {
     text_put(text, open);
     for (int at = 0; at < count; at++) {
         if (at) text_put(text, ", ");

@@ -1,15 +1,6 @@
 /* Printing what concerns code from outside: calls of a BLAS, foreign statements, and the interface. */
 #include "ir/text/syntax.h"
 
-static void print_list(Text *text, const char *open, const Expr *const *items, int count, const char *close) {
-    text_put(text, open);
-    for (int at = 0; at < count; at++) {
-        if (at) text_put(text, ", ");
-        print_expr(text, items[at]);
-    }
-    text_put(text, close);
-}
-
 static void print_address(Text *text, Pointer address) {
     text_put(text, address.tensor->name);
     print_list(text, "[", &address.offset, 1, "]");

@@ -59,6 +59,7 @@ static inline bool is_name_character(char c) {
 
 void print_quoted(Text *text, const char *string);
 void print_expr(Text *text, const Expr *expr);
+void print_list(Text *text, const char *open, const Expr *const *items, int count, const char *close);
 void print_tensor_type(Text *text, const Tensor *tensor);
 void print_gemm(Text *text, const Gemm *gemm);
 void print_foreign(Text *text, const Stmt *stmt);
